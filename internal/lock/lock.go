@@ -1,0 +1,82 @@
+// Package lock keeps a second shim away from the first one's socket and state.
+// The system drops a lock with its process, so a crash needs no clean-up.
+package lock
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+)
+
+// HeldError says that another process has the lock.
+type HeldError struct {
+	Path string
+	// PID is zero if the holder could not write it down.
+	PID int
+}
+
+func (e *HeldError) Error() string {
+	if e.PID == 0 {
+		return fmt.Sprintf("another crishim is running: it holds %s (lslocks shows its pid)", e.Path)
+	}
+	return fmt.Sprintf("another crishim is running: pid %d holds %s", e.PID, e.Path)
+}
+
+var errHeld = errors.New("held by another process")
+
+// Lock is an exclusive lock on a file.
+type Lock struct{ file *os.File }
+
+// Acquire locks a file, which it makes along with its directory.
+func Acquire(path string) (*Lock, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, fmt.Errorf("make the lock's directory: %w", err)
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		// A lock can still be taken on a file system that has turned read-only.
+		var readErr error
+		if file, readErr = os.Open(path); readErr != nil {
+			return nil, fmt.Errorf("open the lock: %w", err)
+		}
+	}
+	if err := lockPatiently(file); err != nil {
+		_ = file.Close()
+		if errors.Is(err, errHeld) {
+			return nil, &HeldError{Path: path, PID: holder(path)}
+		}
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	// The pid only improves a message, so a full disk does not matter.
+	_ = file.Truncate(0)
+	_, _ = file.WriteAt([]byte(strconv.Itoa(os.Getpid())+"\n"), 0)
+	return &Lock{file}, nil
+}
+
+// lockPatiently gives a holder that was just killed the time to die, and one
+// that has just started the time to write its pid.
+func lockPatiently(file *os.File) error {
+	const tries, pause = 25, 20 * time.Millisecond
+	err := tryLock(file)
+	for try := 1; try < tries && errors.Is(err, errHeld); try++ {
+		time.Sleep(pause)
+		err = tryLock(file)
+	}
+	return err
+}
+
+func holder(path string) int {
+	text, _ := os.ReadFile(path)
+	pid, _ := strconv.Atoi(string(bytes.TrimSpace(text)))
+	return pid
+}
+
+// Release gives the lock up. The file stays: removing it would let two
+// processes lock different files of one name.
+func (l *Lock) Release() {
+	_ = l.file.Close()
+}
