@@ -1,0 +1,240 @@
+package sysctl
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+const (
+	// lateRepeats covers what a network plugin may bring a moment too late.
+	lateRepeats = 3
+	// luckRepeats covers a set that starts about one try in eight: it fails this
+	// many times in a row once in 3000 pods.
+	luckRepeats = 60
+)
+
+// complaint is what a runtime said about one key.
+type complaint struct {
+	name    string // dotted
+	problem problem
+	writing bool // The key opened, and the write failed.
+	said    string
+}
+
+type problem int
+
+const (
+	otherProblem problem = iota
+	notFound
+	badValue
+	forbidden
+	turnedAway // The runtime refused the key without asking the kernel.
+)
+
+var (
+	// keyMention finds a key in the words of runc 1.0 to 1.5 and of crun.
+	keyMention = regexp.MustCompile("(?:(?:failed to write|write|open|the) )?sysctl (?:key )?\\\\*[\"`]?([\\w./-]+)" +
+		"|(?:open|write to|write) `?/proc/sys/([\\w./-]+)")
+	problems = []struct {
+		problem problem
+		phrases []string
+	}{
+		{notFound, []string{"no such file or directory", "not a directory", "is a directory"}},
+		{badValue, []string{"invalid argument", "numerical result out of range", "result not representable"}},
+		{forbidden, []string{"permission denied", "operation not permitted", "read-only file system"}},
+		{turnedAway, []string{"separate kernel namespace", "not allowed in", "not allowed as", "requires a new", "is not namespaced", "conflicts with oci"}},
+	}
+)
+
+func parseComplaint(text string) (complaint, bool) {
+	// Network plugins write sysctls too, and fail in the same words.
+	at := keyMention.FindStringSubmatchIndex(text)
+	if at == nil || strings.Contains(text[:at[0]], "failed to setup network") {
+		return complaint{}, false
+	}
+	said, _, _ := strings.Cut(text[at[0]:], "\n")
+	c := complaint{said: strings.TrimSuffix(strings.TrimSpace(said), ": unknown")}
+	if at[2] >= 0 {
+		c.name = dotted(text[at[2]:at[3]])
+	} else {
+		c.name = dotted(text[at[4]:at[5]])
+	}
+	verb := text[at[0]:at[1]]
+	c.writing = strings.Contains(verb, "write") && !strings.Contains(said, ": open /proc/sys/")
+	// The value may be quoted in between, so the last phrase counts.
+	last, lower := -1, strings.ToLower(said)
+	for _, candidate := range problems {
+		for _, phrase := range candidate.phrases {
+			if index := strings.LastIndex(lower, phrase); index > last {
+				last, c.problem = index, candidate.problem
+			}
+		}
+	}
+	return c, true
+}
+
+// Explain diagnoses a real RunPodSandbox failure. It reports false unless the
+// text is about a sysctl that the pod or containerd set.
+func Explain(ctx context.Context, pod Pod, runtimeText string) (errors.Diagnosis, bool) {
+	c, ok := parseComplaint(runtimeText)
+	if !ok || !pod.sets(c.name) {
+		return errors.Diagnosis{}, false
+	}
+	// Without a trial the findings say "unchecked", and the text alone decides.
+	verdict, _ := survey(ctx, pod)
+	index := slices.IndexFunc(verdict.Findings, func(f Finding) bool { return dotted(f.Key) == c.name })
+	var d errors.Diagnosis
+	if index < 0 {
+		d = explainDefault(c)
+	} else {
+		d = explainOwn(pod, c, verdict, index)
+	}
+	d.RuntimeSaid = c.said
+	return d, d.Known()
+}
+
+func explainDefault(c complaint) errors.Diagnosis {
+	if c.problem == otherProblem {
+		return errors.Diagnosis{}
+	}
+	option := "enable_unprivileged_ports"
+	if c.name == pingGroups {
+		option = "enable_unprivileged_icmp"
+	}
+	d := errors.Diagnosis{
+		Reason: errors.InvalidSysctl, Class: errors.ClassNode,
+		Cause: "containerd adds sysctl " + c.name + " to every pod, and the runtime could not set it on this node.",
+		Fix:   "Set " + option + " = false in containerd's configuration.",
+	}
+	switch c.problem {
+	case notFound:
+		d.Reason = errors.UnknownSysctl
+	case forbidden:
+		d.Fix = "If the node is itself a container, let it write its pods' sysctls; or set " + option + " = false in containerd's configuration."
+	}
+	return d
+}
+
+func explainOwn(pod Pod, c complaint, verdict Verdict, index int) errors.Diagnosis {
+	e := entry{Finding: verdict.Findings[index], name: c.name}
+	class, repeats := errors.ClassSpec, 0
+	switch {
+	case c.problem == otherProblem:
+		return errors.Diagnosis{}
+	case e.Outcome == Fails:
+		// The trial saw the same, and has the better words.
+	case c.name == congestion && c.writing && c.problem != badValue:
+		class = e.explainCongestion(c.problem)
+	case c.problem == turnedAway:
+		e.notNamespaced()
+	case c.problem == notFound && !c.writing:
+		class, repeats = e.explainMissing(pod)
+	case c.problem == forbidden && pod.UserNamespace:
+		e.lockedInUserNamespace()
+	case c.problem == forbidden:
+		class = errors.ClassNode
+		e.fail(errors.InvalidSysctl, "Look at the node's security policy and at how it is nested, or remove the key from "+field+".",
+			"could not be set: the runtime is not allowed to write it on this node")
+	default:
+		class, repeats = e.explainValue(pod, verdict)
+	}
+	failed := []Finding{e.Finding}
+	if class == errors.ClassSpec {
+		failed = append(failed, failures(slices.Delete(slices.Clone(verdict.Findings), index, index+1))...)
+	}
+	d := summarize(failed)
+	d.Class, d.Repeats = class, repeats
+	return d
+}
+
+func (e *entry) explainCongestion(problem problem) errors.Class {
+	list := func(key string) string {
+		if node, err := host.Own(); err == nil {
+			if names, err := node.Read(key); err == nil {
+				return " (" + strings.ReplaceAll(names, " ", ", ") + ")"
+			}
+		}
+		return ""
+	}
+	const allowed = "net.ipv4.tcp_allowed_congestion_control"
+	if problem == forbidden {
+		e.fail(errors.InvalidSysctl, "Add it to that list on the node, or choose one from the list in "+field+".",
+			"is %s, which is not in the node's %s%s", quote(e.Value), allowed, list(allowed))
+		return errors.ClassNode
+	}
+	name, class, fix := strings.TrimSpace(e.Value), errors.ClassSpec, fixValue
+	if congestionModules[name] {
+		class, fix = errors.ClassNode, "Install the module tcp_"+name+" on the node, or choose another in "+field+"."
+	}
+	e.fail(errors.InvalidSysctl, fix, "is %s, which is not one of the algorithms that %s has%s",
+		quote(e.Value), thisKernel(), list("net.ipv4.tcp_available_congestion_control"))
+	return class
+}
+
+// explainMissing words a key that the runtime did not find, although the trial
+// found it or could not tell.
+func (e *entry) explainMissing(pod Pod) (errors.Class, int) {
+	if module, ok := moduleOf(e.name); ok && !onNode(module.witness) {
+		e.fail(errors.UnknownSysctl, "Load the module on the node, or remove the key from "+field+".",
+			"needs the kernel module %s, which this node has not loaded", module.name)
+		return errors.ClassNode, 0
+	}
+	switch key, ok := interfaceKeyOf(e.name); {
+	case ok && strings.Contains(key.device, "."):
+		e.fail(errors.UnknownSysctl, "Set it through the network plugin, and remove it from "+field+".",
+			"names the interface %s, and the runtime cannot reach a name with a dot", show(key.device))
+	case ok:
+		e.fail(errors.UnknownSysctl, "In "+field+", name an interface that the pod has (usually eth0), or all.",
+			"was not found for the interface %s once the pod's network was set up", show(key.device))
+	case pod.UserNamespace && onNode(e.name):
+		e.lockedInUserNamespace()
+	case nodeOnly[e.name] || (e.Outcome == Unchecked && onNode(e.name)):
+		e.notNamespaced()
+	case onNode(e.name):
+		e.fail(errors.UnknownSysctl, "If the next attempt fails too, remove it from "+field+".", "was missing when the runtime looked, but a trial finds it now")
+	default:
+		e.unknown(nil)
+	}
+	return errors.ClassSpec, lateRepeats
+}
+
+// explainValue words a value that the kernel refused from the runtime, although
+// it took it from the trial or was not asked.
+func (e *entry) explainValue(pod Pod, verdict Verdict) (errors.Class, int) {
+	c, coupled := coupleOf(e.name)
+	switch {
+	case slices.Contains(verdict.Deferred, e.Setting):
+		e.fail(errors.InvalidSysctl, "The kubelet tries again until the order fits; behind crishim the pod starts at once.",
+			"is %s, which is valid only after another of the pod's sysctls, and the runtime writes them in random order", quote(e.Value))
+		return errors.ClassTransient, 0
+	case coupled && e.Outcome != Unchecked:
+		e.conflict(c, "the network plugin may have changed")
+	case e.name == pingGroups && (pod.UserNamespace || host.InUserNamespace()):
+		e.invalid("two group ids that exist in the pod's user namespace, such as \"0 65535\"", "")
+	default:
+		e.invalid(formats[e.name], "")
+	}
+	if coupled && pod.sets(c.partner(e.name).key) {
+		return errors.ClassSpec, luckRepeats
+	}
+	return errors.ClassSpec, 0
+}
+
+func (e *entry) lockedInUserNamespace() {
+	e.fail(errors.SysctlNotNamespaced, "Remove it from "+field+", or remove hostUsers: false.",
+		"cannot be set in a pod with a user namespace of its own on %s", thisKernel())
+}
+
+func onNode(key string) bool {
+	node, err := host.Own()
+	if err != nil {
+		return false
+	}
+	_, err = node.Mode(key)
+	return err == nil
+}

@@ -1,0 +1,115 @@
+package sysctl
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// takes says what a key accepts, after it refused the entry's value. For a
+// single number the kernel is asked for the bounds.
+func (t *trial) takes(e *entry) string {
+	if format, ok := formats[e.name]; ok {
+		return format
+	}
+	current, _ := t.scratch.Read(e.name) // Unreadable keys get no hint.
+	known, err := strconv.ParseInt(current, 10, 64)
+	if err != nil {
+		if _, err := strconv.ParseUint(current, 10, 64); err == nil {
+			return "a whole number that is not negative"
+		}
+		return ""
+	}
+	if _, coupled := coupleOf(e.name); coupled || !t.accepts(e.name, current) {
+		return "a whole number"
+	}
+	least, most := t.furthest(e.name, known, -math.MaxInt64/2), t.furthest(e.name, known, math.MaxInt64/2)
+	given, err := strconv.ParseInt(strings.TrimSpace(e.Value), 0, 64)
+	switch {
+	case err == nil && least <= given && given <= most:
+		return "" // What it takes is not one range.
+	case most == least+1:
+		return fmt.Sprintf("%d or %d", least, most)
+	case err != nil && most > math.MaxUint16 && !isDigits(e.Value):
+		return "a whole number, with no unit"
+	case most == math.MaxInt64/2:
+		return fmt.Sprintf("a whole number from %d up", least)
+	}
+	return fmt.Sprintf("a whole number from %d to %d", least, most)
+}
+
+// furthest bisects for the last value that a key takes between good and limit.
+func (t *trial) furthest(key string, good, limit int64) int64 {
+	if t.accepts(key, strconv.FormatInt(limit, 10)) {
+		return limit
+	}
+	for {
+		middle := good + (limit-good)/2
+		switch {
+		case middle == good:
+			return good
+		case t.accepts(key, strconv.FormatInt(middle, 10)):
+			good = middle
+		default:
+			limit = middle
+		}
+	}
+}
+
+// correction is what the author probably meant, if the kernel takes all of it.
+func (t *trial) correction(e *entry) string {
+	numbers := strings.FieldsFunc(e.Value, func(r rune) bool { return strings.ContainsRune(" \t\n,;:\"'[]", r) })
+	if low, high, ok := strings.Cut(e.Value, "-"); ok && isDigits(low) && isDigits(high) {
+		numbers = []string{strings.TrimSpace(low), strings.TrimSpace(high)}
+	}
+	candidates := []string{switches[strings.ToLower(e.Value)], strings.Join(numbers, " "), strings.Join(numbers, ",")}
+	if e.name == portRange && len(numbers) == 2 {
+		candidates = append(candidates, numbers[1]+" "+numbers[0])
+	}
+	for _, candidate := range candidates {
+		if candidate == "" || !t.accepts(e.name, candidate) {
+			continue
+		}
+		if stored, err := t.scratch.Read(e.name); err == nil && stored == candidate {
+			return candidate
+		}
+	}
+	return ""
+}
+
+var switches = map[string]string{"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
+
+func isDigits(text string) bool {
+	text = strings.TrimSpace(text)
+	return text != "" && strings.Trim(text, "0123456789") == ""
+}
+
+// nearest is the candidate that name is most likely a slip for, or empty.
+func nearest(name string, candidates []string) string {
+	const mostEdits = 3
+	leaf := name[strings.LastIndexByte(name, '.')+1:]
+	slices.Sort(candidates)
+	best, bestEdits := "", min(mostEdits, len(leaf)/3+1)+1
+	for _, candidate := range candidates {
+		if difference := len(candidate) - len(name); difference > mostEdits || -difference > mostEdits || candidate == name {
+			continue
+		}
+		if edits := levenshtein.ComputeDistance(name, candidate); edits < bestEdits {
+			best, bestEdits = candidate, edits
+		}
+	}
+	if best != "" {
+		return best
+	}
+	// The right name in the wrong directory.
+	for _, candidate := range candidates {
+		if candidate != name && strings.HasSuffix(candidate, "."+leaf) {
+			return candidate
+		}
+	}
+	return ""
+}
