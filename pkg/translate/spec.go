@@ -34,7 +34,27 @@ func Spec(spec []byte, node Node) ([]byte, Result, error) {
 	if editor.userNamespace {
 		return spec, refuseUserNamespace(), nil
 	}
+	if len(editor.edits) > 0 {
+		fitted = layOutLike(spec, fitted)
+	}
 	return fitted, Result{Edits: editor.edits}, nil
+}
+
+// layOutLike gives fitted the indentation and the ending of the original.
+func layOutLike(original, fitted []byte) []byte {
+	// Indented text grows with the square of its nesting.
+	const maxBrackets, maxIndent = 500, 8
+	small := bytes.Count(fitted, []byte("["))+bytes.Count(fitted, []byte("{")) <= maxBrackets && len(fitted) <= 64<<10
+	body := bytes.TrimRight(original, " \t\r\n")
+	_, second, multiline := bytes.Cut(bytes.TrimSpace(body), []byte("\n"))
+	var out bytes.Buffer
+	// Neither call fails on valid JSON.
+	if indent := second[:len(second)-len(bytes.TrimLeft(second, " \t"))]; multiline && small && len(indent) <= maxIndent {
+		_ = json.Indent(&out, fitted, "", string(indent))
+	} else {
+		_ = json.Compact(&out, fitted)
+	}
+	return append(out.Bytes(), original[len(body):]...)
 }
 
 func checkSpec(spec []byte) error {
