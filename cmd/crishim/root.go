@@ -16,6 +16,9 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(newInstallCommand())
+	root.AddCommand(newUninstallCommand())
+	root.AddCommand(newTranslateCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

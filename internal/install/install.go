@@ -1,0 +1,265 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/crishim/crishim/internal/endpoint"
+)
+
+// Options adjust Install and Uninstall.
+type Options struct {
+	// DryRun prints a diff and changes nothing.
+	DryRun bool
+	// SkipKubelet leaves the kubelet's endpoint to the admin.
+	SkipKubelet bool
+	// Binary is the file on this machine to install.
+	Binary string
+	// BinDir, if set, is where the binary goes on the node.
+	BinDir string
+	// Runtime, if set, is the shim's upstream in place of the kubelet's endpoint.
+	Runtime string
+}
+
+// Check reports options that no node could take.
+func (n Node) Check(options Options) error {
+	if dir := options.BinDir; dir != "" {
+		if !isAbsolute(n.onNode(dir)) || strings.ContainsFunc(dir, func(r rune) bool { return r < ' ' || r == '"' }) {
+			return fmt.Errorf("--bin-dir %q must be an absolute path without quotes or control characters", dir)
+		}
+	}
+	if options.Runtime == "" {
+		return nil
+	}
+	upstream, err := n.parseEndpoint(options.Runtime)
+	if err == nil && sameEndpoint(upstream, n.shim()) {
+		return fmt.Errorf("%s is crishim's own endpoint; give the runtime's", upstream)
+	}
+	return err
+}
+
+// installation is one run of Install.
+type installation struct {
+	Node
+	plan          *plan
+	kubelet       kubelet
+	earlier, next record
+	upstream      endpoint.Endpoint
+}
+
+// Install puts in the shim, or upgrades it, and points the kubelet at it. If
+// either does not come up, it puts back what was there.
+func (n Node) Install(ctx context.Context, options Options) error {
+	if err := n.Check(options); err != nil {
+		return err
+	}
+	release, err := n.exclusive(options)
+	if err != nil {
+		return err
+	}
+	defer release()
+	run, err := n.planInstall(options)
+	if layout, ok := errors.AsType[*LayoutError](err); ok {
+		return fmt.Errorf("%w.\nNothing was changed. To install by hand:\n"+
+			"  1. Run: crishim install --skip-kubelet --runtime-endpoint ENDPOINT-OF-CONTAINERD\n"+
+			"  2. Where this node sets the kubelet's %s or %s, write %s\n"+
+			"  3. Restart the kubelet, then run: crishim doctor", layout, runtimeFlag, runtimeKey, n.shim())
+	}
+	if err != nil {
+		return err
+	}
+	switch {
+	case options.DryRun:
+		n.showPlan(run.plan)
+	case run.isCurrent(ctx):
+		n.say("crishim is installed and up to date. Nothing was changed.")
+	default:
+		if err := run.apply(ctx); err != nil {
+			return err
+		}
+		n.say("crishim is installed: %s leads to %s.", n.shim(), run.upstream)
+	}
+	n.showNotes(run.plan)
+	return nil
+}
+
+func (n Node) planInstall(options Options) (*installation, error) {
+	earlier, err := n.loadRecord()
+	if err != nil {
+		return nil, err
+	}
+	run := &installation{Node: n, plan: &plan{tree: n.tree()}, earlier: earlier}
+	if !options.SkipKubelet {
+		if run.kubelet, err = n.findKubelet(run.plan); err != nil {
+			return nil, err
+		}
+	}
+	previous, err := run.chooseEndpoints(options)
+	if err != nil {
+		return nil, err
+	}
+	binary, err := os.ReadFile(options.Binary)
+	if err != nil {
+		return nil, fmt.Errorf("read the binary to install: %w", err)
+	}
+	run.next = earlier
+	run.next.Files, run.next.Directories = slices.Clone(earlier.Files), slices.Clone(earlier.Directories)
+	run.next.Previous, run.next.Upstream = previous.String(), run.upstream.String()
+	run.next.Binary, run.next.BinarySHA256 = n.binaryPath(options, earlier), digest(binary)
+
+	files := append([]ownFile{{run.next.Binary, fileOf(binary, 0o755)}}, n.serviceFiles(run.next.Binary, run.upstream)...)
+	for _, file := range files {
+		if err := run.plan.set(file.path, kindShim, file.content); err != nil {
+			return nil, err
+		}
+	}
+	if options.SkipKubelet {
+		run.plan.note("The kubelet was left alone. Its endpoint for crishim is %s.", n.shim())
+		return run, nil
+	}
+	if err := n.orderKubelet(run.plan); err != nil {
+		return nil, err
+	}
+	return run, n.pointAtShim(run.plan, run.kubelet, previous)
+}
+
+// chooseEndpoints sets the upstream and returns the kubelet's endpoint without crishim.
+func (run *installation) chooseEndpoints(options Options) (previous endpoint.Endpoint, err error) {
+	previous, run.upstream = run.endpointsOf(run.earlier, run.plan)
+	if now := run.kubelet.endpoint; !options.SkipKubelet && !sameEndpoint(now, run.shim()) {
+		if run.earlier.Format == 0 || !sameEndpoint(now, previous) {
+			run.upstream = now
+		}
+		previous = now
+	} else if run.earlier.Format == 0 && options.Runtime != "" {
+		previous = mustParse(options.Runtime)
+	}
+	if options.Runtime != "" {
+		run.upstream = mustParse(options.Runtime)
+	}
+	if sameEndpoint(run.upstream, run.shim()) || run.Root == "" && run.upstream.Same(run.shim()) {
+		return previous, fmt.Errorf("%s leads to crishim itself; give the runtime's endpoint with %s", run.upstream, upstreamFlag)
+	}
+	if !strings.Contains(run.upstream.Path, "containerd") {
+		run.plan.note("%s does not look like containerd, the only runtime that crishim is tested with.", run.upstream)
+	}
+	return previous, nil
+}
+
+// endpointsOf falls back on the shim's service where there is no record.
+func (n Node) endpointsOf(r record, p *plan) (previous, upstream endpoint.Endpoint) {
+	if r.Format == 0 {
+		upstream = n.shimUpstream(p)
+		return upstream, upstream
+	}
+	return mustParse(r.Previous), mustParse(r.Upstream)
+}
+
+func (run *installation) isCurrent(ctx context.Context) bool {
+	if len(run.plan.changes) > 0 || run.shimIsStale() {
+		return false
+	}
+	return run.System == nil || run.answers(ctx, run.shim()) == nil
+}
+
+// shimIsStale also notices a binary that a package manager has replaced.
+func (run *installation) shimIsStale() bool {
+	return run.earlier.Unfinished || run.earlier.BinarySHA256 != run.next.BinarySHA256
+}
+
+func (run *installation) apply(ctx context.Context) error {
+	if run.System != nil {
+		if err := run.answers(ctx, run.upstream); err != nil {
+			return fmt.Errorf("the runtime at %s does not answer, so nothing was changed: %w", run.upstream, err)
+		}
+	}
+	shim, kubelet := run.plan.split()
+	restart, err := run.prepareRestart(ctx, run.kubelet)
+	if err != nil {
+		return err
+	}
+	tx := &transaction{Node: run.Node, kubelet: restart}
+	if tx.shimRan, err = run.shimRuns(ctx); err != nil {
+		return err
+	}
+	run.next.KubeletOwed = run.earlier.KubeletOwed || movesEndpoint(kubelet) && restart.running
+	if movesEndpoint(kubelet) && !run.next.KubeletOwed && run.System != nil {
+		run.plan.note("The kubelet is not running. It will use crishim from its next start.")
+	}
+	if err = run.begin(); err == nil {
+		err = run.commit(ctx, tx, shim, kubelet)
+	}
+	if err == nil {
+		return nil
+	}
+	run.say("Rolling back.")
+	if undoErr := tx.rollBack(context.WithoutCancel(ctx)); undoErr != nil {
+		return fmt.Errorf("%w\nThe rollback failed too: %w\nThe original files are in %s; `crishim uninstall` tries again", err, undoErr, run.recordDir())
+	}
+	undoErr := run.dropOrRestoreRecord()
+	return errors.Join(fmt.Errorf("%w\nEvery change was rolled back", err), undoErr)
+}
+
+func (run *installation) shimRuns(ctx context.Context) (bool, error) {
+	if run.System == nil {
+		return false, nil
+	}
+	status, err := run.System.Status(ctx, shimService)
+	return status.Exists && !status.Stopped, err
+}
+
+// begin saves the backups and the record.
+func (run *installation) begin() error {
+	paths := []string{run.recordPath()}
+	for _, c := range run.plan.changes {
+		paths = append(paths, c.path)
+	}
+	for _, path := range paths {
+		for _, dir := range run.plan.tree.missingDirs(path) {
+			if !slices.Contains(run.next.Directories, dir) {
+				run.next.Directories = append(run.next.Directories, dir)
+			}
+		}
+	}
+	for _, c := range run.plan.changes {
+		if err := run.remember(&run.next, c); err != nil {
+			return err
+		}
+	}
+	run.next.Unfinished = true
+	return run.saveRecord(run.next)
+}
+
+// commit leaves a working node after each step: the kubelet's files change only
+// once the shim answers.
+func (run *installation) commit(ctx context.Context, tx *transaction, shim, kubelet []*change) error {
+	if err := tx.write(ctx, shim); err != nil {
+		return err
+	}
+	if run.System != nil && (len(shim) > 0 || run.shimIsStale() || run.answers(ctx, run.shim()) != nil) {
+		if err := tx.restartShim(ctx); err != nil {
+			return err
+		}
+	}
+	if err := tx.write(ctx, kubelet); err != nil {
+		return err
+	}
+	if run.next.KubeletOwed && run.System != nil {
+		if err := tx.restartKubelet(ctx); err != nil {
+			return err
+		}
+	}
+	run.next.Unfinished, run.next.KubeletOwed = false, false
+	return run.saveRecord(run.next)
+}
+
+func (run *installation) dropOrRestoreRecord() error {
+	if run.earlier.Format == 0 {
+		return run.dropRecord(run.next)
+	}
+	return run.saveRecord(run.earlier)
+}

@@ -1,0 +1,224 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/lock"
+	"github.com/crishim/crishim/internal/state"
+)
+
+var errNotRestarted = errors.New("the kubelet could not be restarted")
+
+// exclusive keeps two runs on one machine apart.
+func (n Node) exclusive(options Options) (release func(), err error) {
+	if options.DryRun || n.Root != "" {
+		return func() {}, nil
+	}
+	file := "/run/crishim-install.lock"
+	if n.OS == windows {
+		file = state.DefaultDir(windows) + `\install.lock`
+	}
+	held, err := lock.Acquire(file)
+	if err != nil {
+		return nil, fmt.Errorf("only one install or uninstall can run, as root or Administrator: %w", err)
+	}
+	return held.Release, nil
+}
+
+// kubeletBefore is what a restarted kubelet is held to.
+type kubeletBefore struct {
+	// wanted also holds for a kubelet that is crashing.
+	running, wanted bool
+	// health is empty unless the check passed.
+	health string
+}
+
+func (n Node) prepareRestart(ctx context.Context, k kubelet) (kubeletBefore, error) {
+	if n.System == nil {
+		return kubeletBefore{}, nil
+	}
+	status, err := n.System.Status(ctx, kubeletService)
+	if err != nil {
+		return kubeletBefore{}, err
+	}
+	// A kubelet that waits for kubeadm exits every few seconds.
+	before := kubeletBefore{running: status.PID != 0 && !k.beforeJoin, wanted: status.Exists && !status.Stopped && !k.beforeJoin}
+	if before.running && k.health != "" && n.System.Healthy(ctx, k.health) == nil {
+		before.health = k.health
+	}
+	return before, nil
+}
+
+// transaction writes changes and restarts services, and can undo both.
+type transaction struct {
+	Node
+	kubelet                     kubeletBefore
+	shimRan                     bool
+	written                     []*change
+	shimTouched, kubeletTouched bool
+}
+
+func (tx *transaction) write(ctx context.Context, changes []*change) error {
+	for _, c := range changes {
+		now, err := tx.tree().read(c.path, c.kind)
+		if err == nil && now.equal(c.after) {
+			continue // The same file under a second name.
+		}
+		if err == nil && !now.equal(c.before) {
+			err = errors.New("another program has just changed it")
+		}
+		if err == nil {
+			err = tx.tree().write(c.path, c.kind, c.after)
+		}
+		if err != nil {
+			return fmt.Errorf("change %s: %w", c.path, err)
+		}
+		tx.written = append(tx.written, c)
+		tx.say("%s %s", c.verb(), printablePath(c.path))
+	}
+	return tx.reload(ctx)
+}
+
+func (n Node) reload(ctx context.Context) error {
+	if n.System == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.Timeout)
+	defer cancel()
+	return n.System.Reload(ctx)
+}
+
+func (n Node) answers(ctx context.Context, target endpoint.Endpoint) error {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, min(patience, n.Timeout))
+	defer cancel()
+	return n.System.Answers(ctx, target)
+}
+
+func (tx *transaction) restartShim(ctx context.Context) error {
+	tx.say("Starting crishim.")
+	tx.shimTouched = true
+	ctx, cancel := context.WithTimeout(ctx, tx.Timeout)
+	defer cancel()
+	err := tx.System.Restart(ctx, shimService)
+	if err == nil {
+		err = until(ctx, func() error { return tx.answers(ctx, tx.shim()) })
+	}
+	if err != nil {
+		return fmt.Errorf("crishim does not answer on %s (%s): %w", tx.shim(), tx.logsOf(shimService), err)
+	}
+	return nil
+}
+
+// restartKubelet waits until one process has stayed up, and healthy, for
+// Settle. A kubelet that cannot use its endpoint exits within that time.
+func (tx *transaction) restartKubelet(ctx context.Context) error {
+	tx.say("Restarting the kubelet. Running pods stay up.")
+	tx.kubeletTouched = true
+	ctx, cancel := context.WithTimeout(ctx, tx.Timeout+tx.Settle)
+	defer cancel()
+	if err := tx.System.Restart(ctx, kubeletService); err != nil {
+		return fmt.Errorf("%w (%s): %w", errNotRestarted, tx.logsOf(kubeletService), err)
+	}
+	var pid int
+	var since time.Time
+	err := until(ctx, func() error {
+		now, err := tx.kubeletProcess(ctx)
+		if now != pid {
+			pid, since = now, time.Now()
+		}
+		if err == nil && time.Since(since) < tx.Settle {
+			return errors.New("it does not stay up")
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("the kubelet did not come up (%s): %w", tx.logsOf(kubeletService), err)
+	}
+	return nil
+}
+
+// kubeletProcess returns zero with its error.
+func (tx *transaction) kubeletProcess(ctx context.Context) (pid int, err error) {
+	status, err := tx.System.Status(ctx, kubeletService)
+	switch {
+	case err != nil:
+		return 0, err
+	case status.PID == 0:
+		return 0, errors.New("it is not running")
+	case tx.kubelet.health == "":
+		return status.PID, nil
+	}
+	if err := tx.System.Healthy(ctx, tx.kubelet.health); err != nil {
+		return 0, err
+	}
+	return status.PID, nil
+}
+
+func (n Node) logsOf(service string) string {
+	switch {
+	case n.OS != windows:
+		return "see journalctl -u " + service
+	case service == shimService:
+		return "see its log in " + state.DefaultDir(windows)
+	default:
+		return "see its log"
+	}
+}
+
+// until polls check, and returns its last complaint when ctx ends.
+func until(ctx context.Context, check func() error) error {
+	const interval = 50 * time.Millisecond
+	complaint := check()
+	for pause := interval; complaint != nil; pause = min(2*pause, 10*interval) {
+		select {
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return errors.New("interrupted")
+			}
+			return complaint
+		case <-time.After(pause):
+		}
+		// A check that the deadline cut short says less than the one before it.
+		if err := check(); err == nil || ctx.Err() == nil {
+			complaint = err
+		}
+	}
+	return nil
+}
+
+// rollBack undoes the kubelet's part first, so that it never points at a shim
+// that is gone. An earlier version of the shim is started again.
+func (tx *transaction) rollBack(ctx context.Context) error {
+	shim, kubelet := (&plan{changes: tx.written}).split()
+	if err := tx.undo(ctx, kubelet); err != nil {
+		return err
+	}
+	var kubeletErr error
+	if tx.kubeletTouched {
+		kubeletErr = tx.restartKubelet(ctx)
+	}
+	if tx.shimTouched && !tx.shimRan {
+		if err := tx.System.StopShim(ctx); err != nil {
+			return errors.Join(kubeletErr, err)
+		}
+	}
+	err := tx.undo(ctx, shim)
+	if err == nil && tx.shimTouched && tx.shimRan {
+		err = tx.restartShim(ctx)
+	}
+	return errors.Join(kubeletErr, err)
+}
+
+func (tx *transaction) undo(ctx context.Context, changes []*change) error {
+	var reversed []*change
+	for _, c := range slices.Backward(changes) {
+		reversed = append(reversed, &change{path: c.path, kind: c.kind, before: c.after, after: c.before})
+	}
+	return tx.write(ctx, reversed)
+}

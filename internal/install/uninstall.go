@@ -1,0 +1,145 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Uninstall points the kubelet back at its runtime and removes what Install
+// put in. The shim's state and configuration stay.
+func (n Node) Uninstall(ctx context.Context, options Options) error {
+	release, err := n.exclusive(options)
+	if err != nil {
+		return err
+	}
+	defer release()
+	installed, err := n.loadRecord()
+	if err != nil {
+		return err
+	}
+	p := &plan{tree: n.tree()}
+	k, err := n.planUninstall(p, installed, options)
+	switch {
+	case err != nil:
+		return err
+	case len(p.changes) == 0 && installed.Format == 0:
+		n.say("crishim is not installed. Nothing was changed.")
+		return nil
+	case options.DryRun:
+		n.showPlan(p)
+	default:
+		if err := n.remove(ctx, p, installed, k); err != nil {
+			return err
+		}
+		n.say("crishim is uninstalled.")
+	}
+	n.showNotes(p)
+	return nil
+}
+
+func (n Node) planUninstall(p *plan, installed record, options Options) (kubelet, error) {
+	previous, _ := n.endpointsOf(installed, p)
+	files := installed.Files
+	if installed.Format == 0 {
+		files = n.filesWithoutRecord()
+	}
+	for _, file := range slices.Backward(files) {
+		now, err := p.tree.read(file.Path, file.Kind)
+		if err != nil {
+			return kubelet{}, err
+		}
+		restored, err := n.restored(installed, file, now)
+		if err != nil {
+			return kubelet{}, err
+		}
+		if err := p.set(file.Path, file.Kind, restored); err != nil {
+			return kubelet{}, err
+		}
+		if file.Kind.holdsEndpoint() && digest(now.data) != file.SHA256 && !now.equal(restored) {
+			p.note("%s was edited after the install, so only its endpoint changes back.", file.Path)
+		}
+	}
+	if options.SkipKubelet {
+		return kubelet{}, nil
+	}
+	// kubeadm, or the admin, may have put the shim's endpoint in further places.
+	k, err := n.findKubelet(p)
+	if err == nil {
+		if err = k.repoint(p, n.shim(), previous); err == nil {
+			k, err = n.findKubelet(p)
+		}
+	}
+	if err == nil && sameEndpoint(k.endpoint, n.shim()) {
+		err = unknownLayout("the endpoint comes from %s, written in a way that crishim cannot change", k.source)
+	}
+	layout, unknown := errors.AsType[*LayoutError](err)
+	switch {
+	case !unknown:
+		return k, err
+	case len(p.changes) == 0 && installed.Format == 0:
+		return k, nil
+	default:
+		return k, fmt.Errorf("%w.\nThe kubelet may still need crishim, so nothing was changed. "+
+			"Point it at %s, restart it, and run: crishim uninstall --skip-kubelet", layout, previous)
+	}
+}
+
+// filesWithoutRecord is what any install makes. The binary is not among it,
+// because nothing says who put it there.
+func (n Node) filesWithoutRecord() []entry {
+	var files []entry
+	for _, file := range n.serviceFiles("crishim", n.containerd()) {
+		files = append(files, entry{Path: file.path, Kind: kindShim})
+	}
+	if n.OS == windows {
+		return append(files, entry{Path: settingPath(kubeletService, dependenciesSetting), Kind: kindDependencies})
+	}
+	return append(files, entry{Path: kubeletDropIn, Kind: kindOrder})
+}
+
+// remove never rolls back: it is what an admin runs when the shim is the
+// trouble. The shim stops only after the kubelet has left it.
+func (n Node) remove(ctx context.Context, p *plan, installed record, k kubelet) error {
+	shim, kubelet := p.split()
+	restart, err := n.prepareRestart(ctx, k)
+	if err != nil {
+		return err
+	}
+	owed := n.System != nil && (installed.KubeletOwed || movesEndpoint(kubelet) && restart.wanted)
+	if installed.Format != 0 {
+		installed.Unfinished, installed.KubeletOwed = true, owed
+		if err := n.saveRecord(installed); err != nil {
+			p.note("%v. Going on without it.", err)
+		}
+	}
+	tx := &transaction{Node: n, kubelet: restart}
+	if err := tx.write(ctx, kubelet); err != nil {
+		return err
+	}
+	var kubeletErr error
+	if owed {
+		kubeletErr = tx.restartKubelet(ctx)
+	} else if n.System != nil && movesEndpoint(kubelet) {
+		p.note("The kubelet is not running, and was not started.")
+	}
+	if ctx.Err() != nil || errors.Is(kubeletErr, errNotRestarted) {
+		return errors.Join(kubeletErr, errors.New("crishim was left running; run `crishim uninstall` again to finish"))
+	}
+	if n.System != nil {
+		if err := n.System.StopShim(ctx); err != nil {
+			return fmt.Errorf("stop crishim: %w", err)
+		}
+	}
+	if err := tx.write(ctx, shim); err != nil {
+		return err
+	}
+	if err := n.dropRecord(installed); err != nil {
+		return fmt.Errorf("remove the install record: %w", err)
+	}
+	if kubeletErr != nil {
+		return fmt.Errorf("crishim is uninstalled and the kubelet has its old endpoint, but %w", kubeletErr)
+	}
+	return nil
+}
