@@ -102,6 +102,8 @@ func NewSandbox(request *cri.RunPodSandboxRequest, diagnosis crierrors.Diagnosis
 type Container struct {
 	Common
 	SandboxID string `json:"sandboxId"`
+	// InStandIn tells that containerd does not know the sandbox either.
+	InStandIn bool   `json:"inStandIn,omitempty"`
 	Name      string `json:"name"`
 	// Image is the reference that was pulled, and ImageName what the pod calls it.
 	Image     string `json:"image"`

@@ -107,6 +107,7 @@ func (s *Store) AddContainer(container Container) (Container, error) {
 	}); len(same) > 0 {
 		return same[0], nil
 	}
+	_, container.InStandIn = s.sandboxes.find(container.SandboxID)
 	if container.LogPath == "" {
 		container.LogPath = s.ownLogPath(container.ID)
 	}

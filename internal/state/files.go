@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	corruptFolder = "corrupt"
+	// CorruptFolder, under the state directory, holds the records that were set aside.
+	CorruptFolder = "corrupt"
 	// maxSetAside keeps a failing disk from filling up with its own debris.
 	maxSetAside = 100
 )
@@ -43,7 +44,7 @@ func writeFile(path string, content []byte) error {
 }
 
 func setAside(root, path string) error {
-	dir := filepath.Join(root, corruptFolder)
+	dir := filepath.Join(root, CorruptFolder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

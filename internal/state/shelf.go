@@ -114,7 +114,7 @@ func (s *Shelf[R]) Load() []R {
 		case errors.Is(err, errNewerFormat), errors.As(err, &unreadable):
 			s.log.Warn("leaving a record unread", "file", path, "error", err)
 		default:
-			s.log.Warn("setting a corrupt record aside", "file", path, "error", err, "folder", filepath.Join(s.root, corruptFolder))
+			s.log.Warn("setting a corrupt record aside", "file", path, "error", err, "folder", filepath.Join(s.root, CorruptFolder))
 			if err := setAside(s.root, path); err != nil {
 				s.log.Warn("cannot set the record aside", "error", err)
 			}

@@ -75,3 +75,6 @@ func (c *Client) RootMounts(ctx context.Context, container *containers.Container
 	}
 	return reply.GetMounts(), nil
 }
+
+// Snapshots is containerd's snapshot service. Its calls need InCRINamespace.
+func (c *Client) Snapshots() snapshots.SnapshotsClient { return c.snapshots }
