@@ -1,0 +1,111 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxFileBytes bounds the configuration file.
+const MaxFileBytes = 256 << 10
+
+func (c *Config) readFile(path string, required bool) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && !required {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read the configuration: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	if err != nil {
+		return fmt.Errorf("read the configuration: %w", err)
+	}
+	if err := c.parse(content); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// parse walks the YAML's nodes and never expands them, so that each error has
+// its line and aliases cannot multiply the work.
+func (c *Config) parse(content []byte) error {
+	if len(content) > MaxFileBytes {
+		return fmt.Errorf("it is larger than %d KiB", MaxFileBytes>>10)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	firstLines := map[string]int{}
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		root := document.Content[0]
+		if isNull(root) {
+			continue
+		}
+		if root.Kind != yaml.MappingNode {
+			return fmt.Errorf("line %d: expected settings in the form key: value", root.Line)
+		}
+		for pair := range slices.Chunk(root.Content, 2) {
+			key := resolve(pair[0]).Value
+			if first, repeated := firstLines[key]; repeated {
+				return fmt.Errorf("line %d: %s is already set on line %d", pair[0].Line, key, first)
+			}
+			firstLines[key] = pair[0].Line
+			if err := c.set(key, pair[0].Line, resolve(pair[1])); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (c *Config) set(key string, line int, value *yaml.Node) error {
+	var keys []string
+	for _, setting := range c.settings() {
+		if setting.key == key {
+			return setting.read(value)
+		}
+		keys = append(keys, setting.key)
+	}
+	return fmt.Errorf("line %d: unknown key %q; the nearest is %s", line, key, nearest(key, keys))
+}
+
+func (s setting) read(value *yaml.Node) error {
+	words := []*yaml.Node{value}
+	if _, isList := s.value.(*listValue); isList && value.Kind == yaml.SequenceNode {
+		words = value.Content
+	}
+	for _, word := range words {
+		switch word = resolve(word); {
+		case isNull(word):
+		case word.Kind != yaml.ScalarNode:
+			return fmt.Errorf("line %d: %s: expected a single value", word.Line, s.key)
+		default:
+			if err := s.value.Set(word.Value); err != nil {
+				return fmt.Errorf("line %d: %s: %w", word.Line, s.key, err)
+			}
+		}
+	}
+	return nil
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
