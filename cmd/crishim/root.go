@@ -19,6 +19,8 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newInstallCommand())
 	root.AddCommand(newUninstallCommand())
 	root.AddCommand(newTranslateCommand())
+	root.AddCommand(newServeCommand())
+	root.AddCommand(newStatusCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crishim/crishim/internal/admin"
+	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/journal"
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+// daemonTimeout bounds a question to a daemon that is frozen.
+const daemonTimeout = 10 * time.Second
+
+func newStatusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show the running shim's health and its recent decisions",
+		Long: `Show the running shim's version, mode and upstream, and its recent verdicts and
+dropped options by pod. Exits 1 if the shim or containerd does not answer.`,
+		Example: `  sudo crishim status
+  sudo crishim status -o json | jq '.decisions[] | select(.action == "terminal")'`,
+		Args: cobra.NoArgs,
+	}
+	source := config.AddFlags(command.Flags(), runtime.GOOS, "listen")
+	format := addOutputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		settings, err := source.Load()
+		if err != nil {
+			command.PrintErrln("crishim: warning:", crierrors.Printable(err.Error()))
+		}
+		ctx, cancel := context.WithTimeout(command.Context(), daemonTimeout)
+		defer cancel()
+		status, err := admin.Fetch(ctx, settings.Listen)
+		if err != nil {
+			return fmt.Errorf("%w\ncrishim doctor tells what to do", err)
+		}
+		if *format == outputJSON {
+			err = writeJSON(command.OutOrStdout(), status)
+		} else {
+			_, err = fmt.Fprintln(command.OutOrStdout(), strings.Join(statusLines(status), "\n"))
+		}
+		if err == nil && !status.Upstream.Healthy {
+			return errFindings
+		}
+		return err
+	}
+	return command
+}
+
+func statusLines(status admin.Status) []string {
+	var lines []string
+	add := func(format string, values ...any) {
+		lines = append(lines, crierrors.Printable(fmt.Sprintf(format, values...)))
+	}
+	add("Version:      %s (pid %d, since %s)", status.Version, status.PID, status.StartedAt.Format(time.DateTime))
+	add("Mode:         %s", status.Mode)
+	add("Listening:    %s", status.Listen)
+	if upstream := status.Upstream; upstream.Healthy {
+		add("Upstream:     %s at %s, healthy", upstream.Runtime, upstream.Endpoint)
+	} else {
+		add("Upstream:     %s does not answer: %s", upstream.Endpoint, upstream.Error)
+	}
+	add("Stand-ins:    %d sandboxes, %d containers", status.StandIns.Sandboxes, status.StandIns.Containers)
+	for _, step := range slices.Sorted(maps.Keys(status.FailedOpen)) {
+		add("Failed open:  %d at step %s; see the log", status.FailedOpen[step], step)
+	}
+	for _, decisions := range byPod(status.Decisions) {
+		add("")
+		add("%s/%s", decisions[0].Namespace, decisions[0].Pod)
+		for _, decision := range decisions {
+			add("  %s  %s", decision.Time.Format(time.DateTime), headline(decision))
+			if decision.Message != "" {
+				add("    %s", decision.Message)
+			}
+			for _, edit := range decision.Dropped {
+				add("    %s = %s: %s", edit.Field, edit.Old, edit.Why)
+			}
+		}
+	}
+	if len(status.Decisions) == 0 {
+		add("")
+		add("No verdicts or dropped options so far.")
+	}
+	return lines
+}
+
+func byPod(decisions []journal.Decision) [][]journal.Decision {
+	var pods [][]journal.Decision
+	for _, decision := range decisions {
+		i := slices.IndexFunc(pods, func(pod []journal.Decision) bool {
+			return pod[0].Namespace == decision.Namespace && pod[0].Pod == decision.Pod
+		})
+		if i < 0 {
+			i, pods = len(pods), append(pods, nil)
+		}
+		pods[i] = append(pods[i], decision)
+	}
+	return pods
+}
+
+func headline(decision journal.Decision) string {
+	text := string(decision.Action)
+	if decision.Reason != "" {
+		text += fmt.Sprintf(" %s (%s)", decision.Reason, decision.Class)
+	}
+	if decision.Container != "" {
+		text += ", container " + decision.Container
+	}
+	if decision.Count > 1 {
+		text += fmt.Sprintf(", %d times", decision.Count)
+	}
+	if decision.Mode == config.Observe {
+		text += ", observed only"
+	}
+	return text
+}
