@@ -4,9 +4,13 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/inspect"
 	"github.com/crishim/crishim/internal/upstream"
 	"github.com/crishim/crishim/pkg/errors"
 )
@@ -31,40 +35,139 @@ type Failure struct {
 
 // Diagnoser explains failures on one node. It is safe for concurrent use.
 type Diagnoser struct {
-	client *upstream.Client
-	nodeOS string
+	client     *upstream.Client
+	nodeOS     string
+	nodeArch   string
+	cgroupRoot string
+	// workers has a slot for each diagnosis under way, also those given up on.
+	workers chan struct{}
 }
+
+// maxWorkers bounds the threads that a dead file server can hold.
+const maxWorkers = 64
 
 // New makes a Diagnoser for a node whose OS is "linux" or "windows".
 func New(client *upstream.Client, nodeOS string) *Diagnoser {
-	return &Diagnoser{client: client, nodeOS: nodeOS}
+	return &Diagnoser{
+		client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH,
+		cgroupRoot: inspect.CgroupRoot, workers: make(chan struct{}, maxWorkers),
+	}
 }
 
 // Diagnose explains a failure. A result that is not Known has nothing to say.
 // An error means that evidence could not be read, and may come with a weaker
 // diagnosis.
 func (d *Diagnoser) Diagnose(ctx context.Context, f Failure) (errors.Diagnosis, error) {
-	suspect := errors.Explain(f.Text)
+	var suspect errors.Suspect
+	if f.Text != "" {
+		suspect = errors.Explain(f.Text)
+	}
 	if d.nodeOS == "windows" {
 		return d.diagnoseWindows(ctx, f, suspect)
 	}
-	return withoutEvidence(suspect), nil
+	if f.Stage == errors.StagePull {
+		return d.diagnosePull(f, suspect), nil
+	}
+	proven, err := d.within(ctx, func() (errors.Diagnosis, error) {
+		switch f.Stage {
+		case errors.StageSandbox:
+			return d.diagnoseSandbox(ctx, f, suspect)
+		case errors.StageCreate:
+			return d.diagnoseCreate(ctx, f, suspect)
+		case errors.StageStart:
+			return d.diagnoseStart(ctx, f.ContainerID, suspect, errors.Innermost(f.Text))
+		default:
+			return d.diagnoseExit(ctx, f.ContainerID)
+		}
+	})
+	if proven.Known() {
+		return proven, err
+	}
+	return withoutEvidence(suspect), err
 }
 
 // Examine looks at a container in any state, also at one that is still running.
 func (d *Diagnoser) Examine(ctx context.Context, containerID string) (errors.Diagnosis, error) {
-	status, err := d.client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: containerID})
+	status, err := d.status(ctx, containerID)
 	if err != nil {
 		return errors.Diagnosis{}, err
 	}
-	return d.Diagnose(ctx, Failure{Stage: errors.StageStart, Text: status.GetStatus().GetMessage(), ContainerID: containerID})
+	exited := status.GetState() == cri.ContainerState_CONTAINER_EXITED
+	switch {
+	case exited && status.GetStartedAt() == 0:
+		return d.Diagnose(ctx, Failure{Stage: errors.StageStart, Text: status.GetMessage(), ContainerID: containerID})
+	case exited:
+		return d.Diagnose(ctx, Failure{Stage: errors.StageExit, ContainerID: containerID})
+	case status.GetState() != cri.ContainerState_CONTAINER_RUNNING || d.nodeOS == "windows":
+		return errors.Diagnosis{}, nil
+	}
+	return d.within(ctx, func() (errors.Diagnosis, error) { return d.diagnoseRunning(ctx, status) })
+}
+
+func (d *Diagnoser) status(ctx context.Context, containerID string) (*cri.ContainerStatus, error) {
+	reply, err := d.client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: containerID})
+	if err != nil {
+		return nil, fmt.Errorf("ask containerd for the container's status: %w", err)
+	}
+	return reply.GetStatus(), nil
+}
+
+// within gives up on work when ctx ends, which a read from a volume with a dead
+// server would not do by itself.
+func (d *Diagnoser) within(ctx context.Context, work func() (errors.Diagnosis, error)) (errors.Diagnosis, error) {
+	select {
+	case d.workers <- struct{}{}:
+	case <-ctx.Done():
+		return errors.Diagnosis{}, fmt.Errorf("wait for other diagnoses: %w", ctx.Err())
+	}
+	var (
+		diagnosis errors.Diagnosis
+		err       error
+		done      = make(chan struct{})
+	)
+	go func() {
+		defer func() {
+			// No caller can recover a panic of this goroutine.
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic while reading evidence: %v\n%s", cause, debug.Stack())
+			}
+			<-d.workers
+			close(done)
+		}()
+		diagnosis, err = work()
+	}()
+	select {
+	case <-done:
+		return diagnosis, err
+	case <-ctx.Done():
+		return errors.Diagnosis{}, fmt.Errorf("read evidence: %w", ctx.Err())
+	}
 }
 
 // withoutEvidence is what may be said on the text alone. That never blames the pod.
 func withoutEvidence(suspect errors.Suspect) errors.Diagnosis {
-	usual, _ := errors.Lookup(suspect.Reason)
-	if !suspect.Known() || suspect.Class == errors.ClassSpec || usual.Class == errors.ClassSpec && suspect.Class == errors.ClassTransient {
+	switch {
+	case !suspect.Known() || suspect.Class == errors.ClassSpec:
 		return errors.Diagnosis{}
+	case suspect.Reason == errors.MemoryLimitTooLow:
+		return general(errors.ContainerInitDied, suspect.RuntimeSaid)
 	}
 	return suspect.Diagnosis
+}
+
+// general is a reason in the catalogue's words.
+func general(reason errors.Reason, said string) errors.Diagnosis {
+	entry, _ := errors.Lookup(reason)
+	return errors.Diagnosis{Reason: reason, Class: entry.Class, Cause: entry.Meaning, Fix: entry.Fix, RuntimeSaid: said, Advisory: entry.Advisory}
+}
+
+// found is a reason with a cause that evidence has shown. An empty fix stands
+// for the catalogue's.
+func found(reason errors.Reason, cause, fix string) errors.Diagnosis {
+	diagnosis := general(reason, "")
+	diagnosis.Cause = cause
+	if fix != "" {
+		diagnosis.Fix = fix
+	}
+	return diagnosis
 }

@@ -1,0 +1,119 @@
+package diagnose
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+// container is the evidence about one container, for the length of one diagnosis.
+type container struct {
+	inspect.Container
+	status   *cri.ContainerStatus
+	nodeArch string
+	root     *inspect.Root
+	// err is the first trouble in reading evidence. What could not be read is
+	// Unknowable to the checks, and so confirms nothing.
+	err error
+}
+
+func (d *Diagnoser) load(ctx context.Context, status *cri.ContainerStatus) (*container, error) {
+	record, err := inspect.ReadContainer(ctx, d.client, status.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &container{Container: record, status: status, nodeArch: d.nodeArch}, nil
+}
+
+// failed keeps err, and reports whether there is one.
+func (c *container) failed(err error) bool {
+	if c.err == nil {
+		c.err = err
+	}
+	return err != nil
+}
+
+// files is nil when they cannot be read.
+func (c *container) files() *inspect.Root {
+	if c.root == nil && c.err == nil {
+		c.root, c.err = c.Root()
+	}
+	return c.root
+}
+
+// absolute leaves ".." in place: what it means depends on the links before it.
+func (c *container) absolute(name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return strings.TrimSuffix(c.Spec.Process.Cwd, "/") + "/" + name
+}
+
+func (c *container) find(name string) inspect.Trail {
+	return c.findIn(c.files(), name)
+}
+
+func (c *container) findIn(root *inspect.Root, name string) inspect.Trail {
+	if root != nil {
+		if trail, err := root.Find(c.absolute(name)); !c.failed(err) {
+			return trail
+		}
+	}
+	return inspect.Trail{Outcome: inspect.Unknowable}
+}
+
+func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors.Suspect, said string) (errors.Diagnosis, error) {
+	status, err := d.status(ctx, id)
+	if err != nil {
+		return errors.Diagnosis{}, err
+	}
+	c, err := d.load(ctx, status)
+	if err != nil {
+		return errors.Diagnosis{}, err
+	}
+	diagnosis := c.checkStart(suspect)
+	if !diagnosis.Known() {
+		diagnosis = withoutEvidence(suspect)
+	}
+	if len(c.Spec.Process.Args) > 0 && holdsArguments(c.Spec.Process.Args[0]) && slices.Contains(aboutTheProcess, suspect.Reason) {
+		said = ""
+	}
+	return quoting(diagnosis, said, c.Spec.Process.Env), c.err
+}
+
+// checkStart makes the checks that fit the suspect, in the runtime's own order.
+// Runtimes differ most in how they word these faults, so a text that no rule
+// knows gets them all: each proves that the start could not have worked.
+func (c *container) checkStart(suspect errors.Suspect) errors.Diagnosis {
+	suspects := func(reasons ...errors.Reason) bool {
+		return !suspect.Known() || slices.Contains(reasons, suspect.Reason)
+	}
+	checks := []struct {
+		fits bool
+		run  func() errors.Diagnosis
+	}{
+		{mayBeStarved(suspect), func() errors.Diagnosis { return c.checkMemory(suspect) }},
+		{suspect.Reason == errors.InvalidEnvironment, c.checkEnvironment},
+		{suspects(errors.InvalidMount, errors.MountSourceMissing, errors.InvalidWorkingDir), c.checkMounts},
+		{suspects(errors.InvalidMount, errors.MountSourceMissing, errors.InvalidWorkingDir), c.checkWorkingDir},
+		{suspect.Reason == errors.InvalidWorkingDir, c.checkWorkingDirAccess},
+		{suspects(errors.CommandNotFound, errors.CommandNotExecutable, errors.NoCommand), func() errors.Diagnosis { return c.checkCommand(missing, denied) }},
+		{suspect.Reason == errors.InterpreterNotFound, func() errors.Diagnosis { return c.checkCommand(missing) }},
+		{suspect.Reason == errors.WrongArchitecture, func() errors.Diagnosis { return c.checkCommand(badFormat) }},
+	}
+	for _, check := range checks {
+		if !check.fits {
+			continue
+		}
+		if diagnosis := check.run(); diagnosis.Known() {
+			return diagnosis
+		}
+	}
+	return errors.Diagnosis{}
+}

@@ -1,0 +1,106 @@
+package diagnose
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+func (d *Diagnoser) diagnoseCreate(ctx context.Context, f Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
+	var environment []string
+	for _, variable := range f.Container.GetEnvs() {
+		environment = append(environment, variable.GetKey()+"="+string(variable.GetValue()))
+	}
+	switch suspect.Reason {
+	case errors.NoCommand:
+		diagnosis, err = d.checkImageCommand(ctx, f)
+	case errors.UnknownUser:
+		diagnosis, err = d.checkUser(ctx, f, suspect)
+	case errors.InvalidEnvironment:
+		diagnosis = checkVariables(environment)
+	}
+	if !diagnosis.Known() {
+		diagnosis = withoutEvidence(suspect)
+	}
+	return quoting(diagnosis, suspect.RuntimeSaid, environment), err
+}
+
+func (d *Diagnoser) checkImageCommand(ctx context.Context, f Failure) (errors.Diagnosis, error) {
+	image, err := inspect.ReadImage(ctx, d.client, f.Container.GetImage())
+	if err != nil {
+		return errors.Diagnosis{}, err
+	}
+	for _, words := range [][]string{f.Container.GetCommand(), f.Container.GetArgs(), image.Config.Entrypoint, image.Config.Cmd} {
+		if strings.Join(words, "") != "" {
+			return errors.Diagnosis{}, nil
+		}
+	}
+	return found(errors.NoCommand, fmt.Sprintf("The image %s has no ENTRYPOINT or CMD, and the container sets no command or args.", image.Name), ""), nil
+}
+
+func (d *Diagnoser) checkUser(ctx context.Context, f Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
+	security := f.Container.GetLinux().GetSecurityContext()
+	if security.GetRunAsUser() != nil {
+		return diagnosis, nil
+	}
+	user, group := security.GetRunAsUsername(), ""
+	if user == "" && security.GetRunAsGroup() != nil && !suspect.Unconfirmed {
+		return groupWithoutUser(security.GetRunAsGroup().GetValue(), "container", suspect), nil
+	}
+	image, err := inspect.ReadImage(ctx, d.client, f.Container.GetImage())
+	if err != nil {
+		return diagnosis, err
+	}
+	if user == "" {
+		user, group, _ = strings.Cut(image.Config.User, ":")
+	}
+	err = image.WithRoot(ctx, d.client, f.SandboxID, func(root *inspect.Root) (err error) {
+		diagnosis, err = checkAccount(root, image.Name, "user", user, "/etc/passwd")
+		if err == nil && !diagnosis.Known() {
+			diagnosis, err = checkAccount(root, image.Name, "group", group, "/etc/group")
+		}
+		return err
+	})
+	return diagnosis, err
+}
+
+const maxAccountFileBytes = 1 << 20
+
+// checkAccount looks a name up in /etc/passwd or /etc/group. A number needs no entry.
+func checkAccount(root *inspect.Root, image, kind, name, database string) (errors.Diagnosis, error) {
+	if _, err := strconv.Atoi(name); name == "" || err == nil {
+		return errors.Diagnosis{}, nil
+	}
+	trail, err := root.Find(database)
+	if err != nil {
+		return errors.Diagnosis{}, err
+	}
+	wanted := fmt.Sprintf("The image %s is to run as the %s %s", image, kind, quote(name))
+	if trail.Outcome != inspect.Found || !trail.Last.Mode.IsRegular() {
+		return found(errors.UnknownUser, fmt.Sprintf("%s, but it has no file %s.", wanted, database), ""), nil
+	}
+	content, err := trail.Last.Read(maxAccountFileBytes)
+	switch {
+	case err != nil:
+		return errors.Diagnosis{}, err
+	case hasAccount(content, name):
+		return errors.Diagnosis{}, nil
+	case len(content) == 0 || bytes.IndexByte(content, 0) >= 0:
+		return found(errors.DamagedImage, fmt.Sprintf("%s, but its %s is empty or zeroed on this node, as in a damaged layer.", wanted, database), ""), nil
+	}
+	return found(errors.UnknownUser, fmt.Sprintf("%s, which is not in its %s.", wanted, database), ""), nil
+}
+
+func hasAccount(database []byte, name string) bool {
+	for line := range bytes.Lines(database) {
+		if first, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte(":")); string(first) == name {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,107 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+// replaceableInProc are the files of /proc that runc lets a volume cover, for lxcfs.
+var replaceableInProc = []string{
+	"/proc/cpuinfo", "/proc/diskstats", "/proc/meminfo", "/proc/stat", "/proc/swaps", "/proc/uptime", "/proc/loadavg",
+	"/proc/slabinfo", "/proc/net/dev", "/proc/sys/kernel/ns_last_pid", "/proc/sys/crypto/fips_enabled",
+}
+
+func (c *container) checkMounts() errors.Diagnosis {
+	if c.files() == nil {
+		return errors.Diagnosis{}
+	}
+	for _, mount := range c.root.Mounts {
+		if cause, fix := c.checkMount(mount); cause != "" {
+			return found(errors.InvalidMount,
+				fmt.Sprintf("%s cannot be mounted at %s: %s.", capitalized(c.volume(mount).name), short(mount.Destination), cause), fix)
+		}
+	}
+	return errors.Diagnosis{}
+}
+
+func (c *container) checkMount(mount *inspect.Mount) (cause, fix string) {
+	under := mount.Under
+	switch {
+	case !mount.IsBind():
+		return "", ""
+	case inspect.IsBelow(mount.Path, "/proc") && !slices.Contains(replaceableInProc, mount.Path):
+		return "the runtime allows no mounts under /proc", "Choose a mountPath outside /proc, such as /host/proc."
+	case under.Outcome == inspect.NotADirectory:
+		return fmt.Sprintf("%s is a file, not a directory", c.located(under.Last)), "Choose another mountPath."
+	case under.Outcome == inspect.LinkLoop:
+		return "that path is a loop of symbolic links", "Choose another mountPath."
+	case under.Outcome == inspect.Missing && under.Last.ReadOnly && under.Last.Mount != nil:
+		return fmt.Sprintf("that lies inside %s, which is read-only and has no such path to mount on", c.mounted(under.Last.Mount)),
+			"Move one of the two mounts, combine them in a projected volume, or make the outer one writable."
+	case under.Outcome != inspect.Found:
+		return "", ""
+	}
+	source, err := c.root.Source(mount)
+	switch {
+	case c.failed(err) || source.Mode.IsDir() == under.Last.Mode.IsDir():
+		return "", ""
+	case !source.Mode.IsDir():
+		return fmt.Sprintf("it is a file, and %s is a directory", c.located(under.Last)), "Add the file's name to mountPath."
+	case c.volume(mount).subPath:
+		return fmt.Sprintf("its subPath is a directory, and %s is a file", c.located(under.Last)),
+			"Check that subPath names a file or key of the volume: for a name that does not exist the kubelet makes a directory."
+	case c.volume(mount).hostPath:
+		return fmt.Sprintf("it is a directory, and %s is a file", c.located(under.Last)),
+			"Check that the file exists on the node, where a missing hostPath becomes a directory, or pick one with subPath."
+	}
+	return fmt.Sprintf("it is a directory, and %s is a file", c.located(under.Last)), "To replace one file, name it with subPath; otherwise mount on a directory."
+}
+
+// located is a file's path with where it comes from.
+func (c *container) located(file inspect.File) string {
+	if file.Mount == nil {
+		return short(file.Path) + " in the image"
+	}
+	return short(file.Path) + " in " + c.volume(file.Mount).name
+}
+
+func (c *container) checkWorkingDir() errors.Diagnosis {
+	dir := c.Spec.Process.Cwd
+	invalid := func(cause, fix string) errors.Diagnosis {
+		return found(errors.InvalidWorkingDir, fmt.Sprintf("The working directory %s cannot be used: %s.", short(dir), cause), fix)
+	}
+	if dir != "" && dir[0] != '/' {
+		return invalid("it is not an absolute path", "Start workingDir with a slash.")
+	}
+	trail := c.find(dir)
+	switch {
+	case trail.Outcome == inspect.NotADirectory || trail.Outcome == inspect.Found && !trail.Last.Mode.IsDir():
+		return invalid(c.located(trail.Last)+" is a file, not a directory", "Set workingDir to a directory.")
+	case trail.Outcome == inspect.LinkLoop:
+		return invalid("it is a loop of symbolic links", "Set workingDir to a directory.")
+	case trail.Outcome == inspect.Missing && trail.Last.ReadOnly && trail.Last.Mount != nil:
+		return invalid("it does not exist, and cannot be created in "+c.mounted(trail.Last.Mount)+", which is read-only", "Set workingDir to a directory that exists.")
+	case trail.Outcome == inspect.Missing && len(trail.Links) > 0 && c.isDangling(dir, trail):
+		return invalid("it is a link to "+short(trail.Path())+", which does not exist", "Set workingDir to a directory that exists.")
+	}
+	return errors.Diagnosis{}
+}
+
+// checkWorkingDirAccess is only for a runtime that has said so: most enter the
+// directory while they are still root.
+func (c *container) checkWorkingDirAccess() errors.Diagnosis {
+	who, trail := c.user(), c.find(c.Spec.Process.Cwd)
+	if trail.Outcome == inspect.Found {
+		trail.Searched = append(trail.Searched, trail.Last)
+	}
+	closed, shut := who.closedDirectory(trail)
+	if !shut {
+		return errors.Diagnosis{}
+	}
+	return found(errors.InvalidWorkingDir,
+		fmt.Sprintf("The container runs as %s, and may not enter its working directory %s: %s %s.", who, short(c.Spec.Process.Cwd), short(closed.Path), ownership(closed)),
+		"Choose another workingDir, or "+who.wayIn(closed)+".")
+}

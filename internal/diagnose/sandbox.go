@@ -1,0 +1,64 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+// diagnosePull leaves the registry's errors alone: the kubelet explains those.
+func (d *Diagnoser) diagnosePull(f Failure, suspect errors.Suspect) errors.Diagnosis {
+	switch suspect.Reason {
+	case errors.WrongArchitecture:
+		suspect.Cause = fmt.Sprintf("The image %s has no variant for this node's platform, %s/%s.", f.Image, d.nodeOS, d.nodeArch)
+		return suspect.Diagnosis
+	case errors.NodeDiskFull:
+		return suspect.Diagnosis
+	}
+	return errors.Diagnosis{}
+}
+
+// aboutTheProcess are the faults of a container's own program. In a sandbox
+// that program is the node's pause image.
+var aboutTheProcess = []errors.Reason{
+	errors.CommandNotFound, errors.CommandNotExecutable, errors.WrongArchitecture, errors.InterpreterNotFound,
+	errors.NoCommand, errors.UnknownUser, errors.InvalidWorkingDir,
+}
+
+func (d *Diagnoser) diagnoseSandbox(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
+	security := f.Sandbox.GetLinux().GetSecurityContext()
+	switch {
+	case suspect.Reason == errors.RuntimeHandlerNotFound:
+		return d.listHandlers(ctx, suspect)
+	case suspect.Reason == errors.UnknownUser && !suspect.Unconfirmed && security.GetRunAsGroup() != nil && security.GetRunAsUser() == nil:
+		return groupWithoutUser(security.GetRunAsGroup().GetValue(), "pod", suspect), nil
+	case slices.Contains(aboutTheProcess, suspect.Reason):
+		return general(errors.SandboxImageUnusable, suspect.RuntimeSaid), nil
+	}
+	return d.checkPodMemory(f, suspect)
+}
+
+func groupWithoutUser(group int64, owner string, suspect errors.Suspect) errors.Diagnosis {
+	diagnosis := found(errors.UnknownUser,
+		fmt.Sprintf("The %s's securityContext sets runAsGroup: %d without runAsUser, which this node's containerd refuses.", owner, group),
+		fmt.Sprintf("Set runAsUser beside it in the %s's securityContext.", owner))
+	diagnosis.RuntimeSaid = suspect.RuntimeSaid
+	return diagnosis
+}
+
+func (d *Diagnoser) listHandlers(ctx context.Context, suspect errors.Suspect) (errors.Diagnosis, error) {
+	settings, err := d.client.Settings(ctx)
+	if err != nil {
+		return errors.Diagnosis{}, err
+	}
+	configured := slices.Sorted(maps.Keys(settings.Containerd.Handlers))
+	if len(configured) > 0 {
+		suspect.Cause = fmt.Sprintf("The pod's RuntimeClass names the handler %s, but containerd on this node has only: %s.",
+			quote(suspect.Subject), strings.Join(configured, ", "))
+	}
+	return suspect.Diagnosis, nil
+}

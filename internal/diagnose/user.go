@@ -1,0 +1,98 @@
+package diagnose
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/crishim/crishim/internal/inspect"
+)
+
+// The bits of one class of a file's mode.
+const (
+	mayRead    fs.FileMode = 4
+	mayWrite   fs.FileMode = 2
+	mayExecute fs.FileMode = 1
+)
+
+// user is who a process runs as, with its effective capabilities.
+type user struct {
+	specs.User
+	capabilities []string
+}
+
+func (c *container) capabilities() specs.LinuxCapabilities {
+	if c.Spec.Process.Capabilities == nil {
+		return specs.LinuxCapabilities{}
+	}
+	return *c.Spec.Process.Capabilities
+}
+
+// starter is the runtime at the moment of execve, when it has changed its uid
+// but still has the capabilities of the spec.
+func (c *container) starter() user {
+	return user{c.Spec.Process.User, c.capabilities().Effective}
+}
+
+// user is the program after execve, which takes capabilities from all but root.
+func (c *container) user() user {
+	if c.Spec.Process.User.UID == 0 {
+		return c.starter()
+	}
+	return user{c.Spec.Process.User, c.capabilities().Ambient}
+}
+
+func (u user) String() string { return fmt.Sprintf("uid %d (gid %d)", u.UID, u.GID) }
+
+func (u user) has(capability string) bool { return slices.Contains(u.capabilities, "CAP_"+capability) }
+
+// refused reports whether the kernel's generic_permission is sure to say no.
+func (u user) refused(file inspect.File, want fs.FileMode) bool {
+	granted := file.Mode.Perm()
+	switch {
+	case want == mayExecute && !file.Mode.IsDir() && granted&0o111 == 0:
+		return true
+	case u.has("DAC_OVERRIDE"), u.has("DAC_READ_SEARCH") && (want == mayRead || want == mayExecute && file.Mode.IsDir()):
+		return false
+	case u.UID == file.UID:
+		granted >>= 6
+	case file.HasACL:
+		return false
+	case u.GID == file.GID || slices.Contains(u.AdditionalGids, file.GID):
+		granted >>= 3
+	}
+	return granted&want != want
+}
+
+// closedDirectory is the first directory on a trail that u may not search.
+func (u user) closedDirectory(trail inspect.Trail) (inspect.File, bool) {
+	for _, dir := range trail.Searched {
+		if u.refused(dir, mayExecute) {
+			return dir, true
+		}
+	}
+	return inspect.File{}, false
+}
+
+// wayIn is a clause on how to get at a file that shuts u out. It does not
+// advise running as root.
+func (u user) wayIn(file inspect.File) string {
+	if file.UID != 0 && file.UID != u.UID {
+		return fmt.Sprintf("set runAsUser: %d in securityContext", file.UID)
+	}
+	if file.Mount != nil {
+		return "set fsGroup in the pod's securityContext, or change the volume's owner or mode"
+	}
+	return "change its owner or mode in the image"
+}
+
+// capabilityNames is indexed by the kernel's numbers.
+var capabilityNames = []string{
+	"CHOWN", "DAC_OVERRIDE", "DAC_READ_SEARCH", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "SETPCAP", "LINUX_IMMUTABLE",
+	"NET_BIND_SERVICE", "NET_BROADCAST", "NET_ADMIN", "NET_RAW", "IPC_LOCK", "IPC_OWNER", "SYS_MODULE", "SYS_RAWIO", "SYS_CHROOT", "SYS_PTRACE",
+	"SYS_PACCT", "SYS_ADMIN", "SYS_BOOT", "SYS_NICE", "SYS_RESOURCE", "SYS_TIME", "SYS_TTY_CONFIG", "MKNOD", "LEASE", "AUDIT_WRITE",
+	"AUDIT_CONTROL", "SETFCAP", "MAC_OVERRIDE", "MAC_ADMIN", "SYSLOG", "WAKE_ALARM", "BLOCK_SUSPEND", "AUDIT_READ", "PERFMON", "BPF",
+	"CHECKPOINT_RESTORE",
+}

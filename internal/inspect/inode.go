@@ -1,0 +1,38 @@
+package inspect
+
+import "io/fs"
+
+// place is a path below a directory of the node. containerd or the kubelet
+// chose base; the rest is untrusted, and no link in it is ever followed.
+type place struct {
+	base  string
+	below []string
+}
+
+func (p place) child(name string) place {
+	return place{p.base, append(p.below[:len(p.below):len(p.below)], name)}
+}
+
+// inode is what the kernel says of one place.
+type inode struct {
+	mode     fs.FileMode
+	uid, gid uint32
+	size     int64
+	target   string
+	whiteout bool
+	// readOnly and noExec are flags of the node's own mount.
+	readOnly, noExec bool
+	// attributes holds those of wantedAttributes that are set.
+	attributes map[string]string
+}
+
+const (
+	aclAttribute        = "system.posix_acl_access"
+	capabilityAttribute = "security.capability"
+)
+
+var wantedAttributes = []string{
+	aclAttribute, capabilityAttribute,
+	"trusted.overlay.opaque", "trusted.overlay.redirect", "trusted.overlay.metacopy",
+	"user.overlay.opaque", "user.overlay.redirect", "user.overlay.metacopy",
+}
