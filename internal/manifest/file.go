@@ -1,0 +1,163 @@
+// Package manifest reads Kubernetes manifests as people save them, finds the
+// pods in them, and removes fields without disturbing the rest of the text.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits on one file.
+const (
+	MaxBytes = 16 << 20
+	MaxDepth = 100
+	// MaxAliasedValues and MaxAliasedBytes bound what aliases may add.
+	MaxAliasedValues = 200_000
+	MaxAliasedBytes  = 4 * MaxBytes
+)
+
+// Error is a fault in a manifest, at a line.
+type Error struct {
+	File    string
+	Line    int
+	Problem string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Problem) }
+
+// File is one parsed input.
+type File struct {
+	Name      string
+	documents []*document
+	crlf      bool
+	problems  []error
+}
+
+// document is one YAML document or JSON value. The texts of a file's documents
+// add up to the file.
+type document struct {
+	file *File
+	text string
+	// linesBefore turns a line of the text into a line of the file.
+	linesBefore int
+	json        bool
+	// root has no aliases or merge keys left. It is nil for an empty document.
+	root    *yaml.Node
+	removed map[*yaml.Node]bool
+}
+
+// Read parses a stream of YAML documents or JSON values.
+func Read(name string, in io.Reader) (*File, error) {
+	text, err := ReadText(in, MaxBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	file := &File{Name: name, crlf: strings.Contains(text, "\r\n")}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	if err := checkCharacters(name, text); err != nil {
+		return nil, err
+	}
+	budget := newBudget()
+	linesBefore := 0
+	for _, part := range split(text) {
+		d := &document{file: file, text: part, linesBefore: linesBefore, removed: map[*yaml.Node]bool{}}
+		if err := d.parse(budget); err != nil {
+			return nil, err
+		}
+		file.documents = append(file.documents, d)
+		linesBefore += strings.Count(part, "\n")
+	}
+	return file, nil
+}
+
+// Problems lists the fields that had the wrong shape when they were looked at.
+func (f *File) Problems() []error { return f.problems }
+
+// split cuts before every document marker, as kubectl does, and between JSON
+// values that follow each other.
+func split(text string) []string {
+	var parts []string
+	start, offset := 0, 0
+	for line := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(line, "---"); ok && offset > start && (rest == "" || strings.ContainsAny(rest[:1], " \t\n")) {
+			parts = append(parts, splitJSON(text[start:offset])...)
+			start = offset
+		}
+		offset += len(line)
+	}
+	return append(parts, splitJSON(text[start:])...)
+}
+
+func (d *document) parse(budget *budget) error {
+	root, jsonErr := d.parseJSON()
+	if d.json = root != nil; !d.json {
+		var err error
+		if root, err = d.parseYAML(); err != nil {
+			if jsonErr != nil {
+				return jsonErr
+			}
+			return err
+		}
+	}
+	if root == nil {
+		return nil
+	}
+	var err error
+	d.root, err = d.expand(root, budget, 0, nil)
+	return err
+}
+
+func (d *document) parseYAML() (*yaml.Node, error) {
+	// A directive belongs to the next document, and changes nothing here.
+	text := d.text
+	if strings.Contains(text, "%YAML") {
+		text = regexp.MustCompile(`(?m)^%YAML`).ReplaceAllString(text, "#YAML")
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var root, extra yaml.Node
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, d.syntaxError(err)
+	}
+	if err := decoder.Decode(&extra); err == nil {
+		return nil, d.errorAt(extra.Line, "a second document starts here without a --- line")
+	} else if !errors.Is(err, io.EOF) {
+		return nil, d.syntaxError(err)
+	}
+	return &root, nil
+}
+
+func (d *document) syntaxError(err error) error {
+	line, problem := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	lineOf := func(offset int) int { return 1 + strings.Count(d.text[:max(offset, 0)], "\n") }
+	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		problem = match[2]
+	} else if match := regexp.MustCompile(`^unknown anchor '(.*)'`).FindStringSubmatch(problem); match != nil {
+		line = lineOf(strings.Index(d.text, "*"+match[1]))
+	}
+	switch tab := regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`).FindStringIndex(d.text); {
+	case strings.Contains(problem, "exceeded max depth"):
+		return d.tooDeep(line)
+	case strings.Contains(d.text, "{{"):
+		problem += "; if this is a template, render it first, as with helm template"
+	case tab != nil:
+		problem += fmt.Sprintf("; line %d is indented with a tab, and YAML takes only spaces", d.linesBefore+lineOf(tab[0]))
+	}
+	return d.errorAt(line, "not valid YAML: "+problem)
+}
+
+func (d *document) tooDeep(line int) error {
+	return d.errorAt(line, fmt.Sprintf("nested more deeply than the limit of %d levels", MaxDepth))
+}
+
+func (d *document) errorAt(line int, problem string) error {
+	return &Error{d.file.Name, d.linesBefore + line, problem}
+}

@@ -1,0 +1,207 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Remove takes a field out of the file, with any parent field that it leaves
+// empty. It reports whether the field was there.
+func (v Value) Remove() bool {
+	if v.key == nil {
+		return false
+	}
+	v.document.removed[v.key] = true
+	siblings := v.parent.node.Content
+	for i := 0; i < len(siblings); i += 2 {
+		if !v.document.removed[siblings[i]] {
+			return true
+		}
+	}
+	v.parent.Remove()
+	return true
+}
+
+// Text is the file without its removed fields, in UTF-8.
+func (f *File) Text() (string, error) {
+	var out strings.Builder
+	for _, d := range f.documents {
+		text, err := d.edited()
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", f.Name, err)
+		}
+		out.WriteString(text)
+	}
+	if f.crlf {
+		return strings.ReplaceAll(out.String(), "\n", "\r\n"), nil
+	}
+	return out.String(), nil
+}
+
+// cut is a field's place in a document's text.
+type cut struct {
+	key, value *yaml.Node
+	flow       bool
+}
+
+// edited cuts the removed fields out of the text, and parses the result to prove
+// that nothing else changed. Where something did, as when another object shares
+// the field through an anchor, the document is written anew without its anchors.
+func (d *document) edited() (string, error) {
+	if len(d.removed) == 0 {
+		return d.text, nil
+	}
+	var cuts []cut
+	wanted := d.without(d.root, &cuts)
+	candidate := document{file: d.file, text: applyCuts(d.text, cuts)}
+	if candidate.parse(newBudget()) == nil && candidate.json == d.json && sameData(candidate.root, wanted) {
+		return candidate.text, nil
+	}
+	var out strings.Builder
+	if strings.HasPrefix(d.text, "---") {
+		out.WriteString("---\n")
+	}
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := cmp.Or(encoder.Encode(wanted), encoder.Close()); err != nil {
+		return "", fmt.Errorf("write YAML: %w", err)
+	}
+	candidate = document{file: d.file, text: out.String()}
+	if candidate.parse(newBudget()) != nil || !sameData(candidate.root, wanted) {
+		return "", fmt.Errorf("the document at line %d cannot be rewritten without changing it; remove the options by hand", d.linesBefore+1)
+	}
+	return candidate.text, nil
+}
+
+func (d *document) without(node *yaml.Node, cuts *[]cut) *yaml.Node {
+	result := *node
+	result.Content = nil
+	for i := 0; i < len(node.Content); i++ {
+		if child := node.Content[i]; d.removed[child] {
+			i++
+			*cuts = append(*cuts, cut{child, node.Content[i], node.Style&yaml.FlowStyle != 0})
+		} else {
+			result.Content = append(result.Content, d.without(child, cuts))
+		}
+	}
+	return &result
+}
+
+func sameData(a, b *yaml.Node) bool {
+	if a == nil || b == nil || a.Kind != b.Kind || a.ShortTag() != b.ShortTag() {
+		return false
+	}
+	return (a.Value == b.Value || a.ShortTag() == "!!null") && slices.EqualFunc(a.Content, b.Content, sameData)
+}
+
+// applyCuts works from the end, so that earlier positions stay true.
+func applyCuts(text string, cuts []cut) string {
+	later := func(a, b cut) int {
+		return cmp.Or(cmp.Compare(b.key.Line, a.key.Line), cmp.Compare(b.key.Column, a.key.Column))
+	}
+	slices.SortFunc(cuts, later)
+	lineStarts := []int{0}
+	for line := range strings.Lines(text) {
+		lineStarts = append(lineStarts, lineStarts[len(lineStarts)-1]+len(line))
+	}
+	for _, c := range slices.CompactFunc(cuts, func(a, b cut) bool { return later(a, b) == 0 }) {
+		lineStart := min(lineStarts[min(c.key.Line, len(lineStarts))-1], len(text))
+		start := lineStart
+		for range c.key.Column - 1 {
+			_, size := utf8.DecodeRuneInString(text[start:])
+			start += size
+		}
+		if c.flow {
+			text = cutFlow(text, start)
+		} else {
+			text = text[:lineStart] + cutBlock(text[lineStart:start], text[start:], c)
+		}
+	}
+	return text
+}
+
+// cutBlock drops the lines of a field, which starts rest and has lead before it
+// on its line. Its comments stay, each on a line of its own.
+func cutBlock(lead, rest string, c cut) string {
+	margin := strings.Repeat(" ", len(lead))
+	trailing := lineComments(c.value, lineComments(c.key, nil))
+	var kept, between strings.Builder
+	offset, end := 0, 0
+	for line := range strings.Lines(rest) {
+		content := strings.TrimSpace(line)
+		indent := len(line) - len(strings.TrimLeft(line, " "))
+		first := offset == 0
+		offset += len(line)
+		if content == "" || content[0] == '#' {
+			if content != "" {
+				between.WriteString(line)
+			}
+			continue
+		}
+		ownItem := indent == len(lead) && content[0] == '-' && c.value.Kind == yaml.SequenceNode
+		closing := indent == len(lead) && strings.ContainsAny(content[:1], "]}")
+		if !first && indent <= len(lead) && !ownItem && !closing {
+			break
+		}
+		kept.WriteString(between.String())
+		between.Reset()
+		if i := slices.IndexFunc(trailing, func(comment string) bool { return strings.HasSuffix(content, comment) }); i >= 0 {
+			kept.WriteString(margin + trailing[i] + "\n")
+		}
+		end = offset
+	}
+	rest = kept.String() + rest[end:]
+	if lead == margin {
+		return rest
+	}
+	// The field opened a list item, whose dash goes to what follows.
+	if next, ok := strings.CutPrefix(rest, margin); ok {
+		return lead + next
+	}
+	return strings.TrimRight(lead, " ") + "\n" + rest
+}
+
+func lineComments(node *yaml.Node, found []string) []string {
+	if comment := strings.TrimSpace(node.LineComment); comment != "" {
+		found = append(found, comment)
+	}
+	for _, child := range node.Content {
+		found = lineComments(child, found)
+	}
+	return found
+}
+
+// cutFlow drops the field of a {...} mapping that starts at start, with one comma.
+func cutFlow(text string, start int) string {
+	const space = " \t\n"
+	depth := 0
+	var quote byte
+	for i := start; i < len(text); i++ {
+		switch c := text[i]; {
+		case quote == '"' && c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '{' || c == '[':
+			depth++
+		case depth > 0 && (c == '}' || c == ']'):
+			depth--
+		case depth == 0 && c == ',':
+			return text[:start] + strings.TrimLeft(text[i+1:], space)
+		case depth == 0 && c == '}':
+			end := len(strings.TrimRight(text[:i], space))
+			return strings.TrimSuffix(strings.TrimRight(text[:start], space), ",") + text[end:]
+		}
+	}
+	return text
+}
