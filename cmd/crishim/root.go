@@ -21,6 +21,8 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newTranslateCommand())
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newStatusCommand())
+	root.AddCommand(newCheckCommand())
+	root.AddCommand(newExplainCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

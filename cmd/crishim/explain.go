@@ -1,0 +1,190 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/explain"
+	"github.com/crishim/crishim/internal/manifest"
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+// explainer is one run of crishim explain.
+type explainer struct {
+	command    *cobra.Command
+	source     *config.Source
+	format     *outputFormat
+	stuckAfter time.Duration
+}
+
+func newExplainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain TEXT | REASON | NAMESPACE/POD | -",
+		Short: "Explain a runtime error, a reason, or why pods are stuck",
+		Long: `Explain why a pod does not start.
+
+  TEXT           a runtime's error, bare or inside an event or a log line
+  REASON         a reason that crishim reports, such as InvalidSysctl
+  NAMESPACE/POD  a pod on this node, from its spec, files and log; needs root
+  -              standard input: an error's text, or kubectl get pods -o json
+
+Exit codes: 1 if a pod is stuck, 2 for bad input or unreadable evidence, else 0.`,
+		Example: `  crishim explain 'exec /app/server: exec format error'
+  kubectl describe pod web | crishim explain -
+  kubectl get pods -A -o json | crishim explain -
+  sudo crishim explain default/web
+  crishim explain InvalidSysctl`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("give an error's text, a reason, NAMESPACE/POD, or - for standard input")
+			}
+			return nil
+		},
+		ValidArgsFunction: completeReasons,
+	}
+	e := &explainer{
+		command: command, format: addOutputFlag(command),
+		source: config.AddFlags(command.Flags(), runtime.GOOS, "runtime-endpoint", "state-dir"),
+	}
+	command.Flags().DurationVar(&e.stuckAfter, "stuck-after", 2*time.Minute, "how long a pod that shows no fault may take to start")
+	command.RunE = func(_ *cobra.Command, args []string) error { return e.run(strings.TrimSpace(strings.Join(args, " "))) }
+	return command
+}
+
+func completeReasons(_ *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var reasons []cobra.Completion
+	for _, entry := range explain.Reasons() {
+		if len(args) == 0 && strings.HasPrefix(strings.ToLower(string(entry.Reason)), strings.ToLower(prefix)) {
+			reasons = append(reasons, cobra.CompletionWithDesc(string(entry.Reason), entry.Meaning))
+		}
+	}
+	return reasons, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (e *explainer) run(subject string) error {
+	if pod := regexp.MustCompile(`^([a-z0-9][-a-z0-9]*)/([a-z0-9][-a-z0-9.]*)$`).FindStringSubmatch(subject); pod != nil {
+		return e.podOnNode(pod[1], pod[2])
+	}
+	if subject == "-" {
+		text, err := manifest.ReadText(e.command.InOrStdin(), explain.MaxInputBytes)
+		if err != nil {
+			return badInput(fmt.Errorf("standard input: %w", err))
+		}
+		subject = strings.TrimSpace(text)
+	}
+	if subject == "" {
+		// A kubectl that failed upstream in a pipe must not pass for healthy pods.
+		return badInput(errors.New("the input is empty"))
+	}
+	if entry, ok := explain.Reason(subject); ok {
+		return e.printEntry(entry)
+	}
+	if near := explain.NearReason(subject); near != "" {
+		return badInput(fmt.Errorf("%q is not a reason; did you mean %s?", subject, near))
+	}
+	pods, arePods, err := explain.ParsePods(subject)
+	switch {
+	case err != nil:
+		return badInput(err)
+	case arePods:
+		return e.printReport(explain.Pods(pods, time.Now().Add(-e.stuckAfter)))
+	}
+	answer := explain.Text(subject)
+	if *e.format == outputJSON {
+		return writeJSON(e.command.OutOrStdout(), answer)
+	}
+	p := newPage(e.command.OutOrStdout())
+	printAnswer(p, "", answer)
+	return p.flush()
+}
+
+func (e *explainer) podOnNode(namespace, name string) error {
+	settings, err := e.source.Load()
+	if err != nil {
+		return badInput(err)
+	}
+	ctx, cancel := context.WithTimeout(e.command.Context(), time.Minute)
+	defer cancel()
+	report, err := explain.Node{Runtime: settings.Runtime, StateDir: settings.StateDir, OS: runtime.GOOS}.Pod(ctx, namespace, name)
+	switch {
+	case err == nil:
+		return e.printReport(report)
+	case errors.Is(err, explain.ErrNoSuchPod):
+		err = fmt.Errorf("%w\nA sandbox that fails leaves nothing behind. Its error is in the pod's events:\n"+
+			"  kubectl describe pod -n %s %s | crishim explain -", err, namespace, name)
+	case report.Stuck > 0:
+		e.command.PrintErrln("crishim: warning:", crierrors.Printable(err.Error()))
+		return e.printReport(report)
+	}
+	return badInput(err)
+}
+
+func (e *explainer) printEntry(entry crierrors.Entry) error {
+	if *e.format == outputJSON {
+		return writeJSON(e.command.OutOrStdout(), struct {
+			crierrors.Entry
+			Message string `json:"message"`
+		}{entry, entry.Meaning + " " + entry.Fix})
+	}
+	p := newPage(e.command.OutOrStdout())
+	printAnswer(p, "", explain.Answer{Reason: entry.Reason, Class: entry.Class, Cause: entry.Meaning, Fix: entry.Fix})
+	return p.flush()
+}
+
+func (e *explainer) printReport(report explain.Report) error {
+	var err error
+	if *e.format == outputJSON {
+		err = writeJSON(e.command.OutOrStdout(), report)
+	} else {
+		err = reportPage(newPage(e.command.OutOrStdout()), report).flush()
+	}
+	if err == nil && report.Stuck > 0 {
+		return errFindings
+	}
+	return err
+}
+
+func reportPage(p *page, report explain.Report) *page {
+	for _, problem := range report.Problems {
+		who := strings.TrimPrefix(problem.Namespace+"/"+problem.Pod, "/")
+		if problem.Container != "" {
+			who += ", container " + problem.Container
+		}
+		printAnswer(p, who+": ", problem.Answer)
+		p.heading()
+	}
+	line := fmt.Sprintf("%s: %d stuck", counted(report.Pods, "pod"), report.Stuck)
+	if report.Starting > 0 {
+		line += fmt.Sprintf(", %d still starting", report.Starting)
+	}
+	p.heading(span{bold, line + "."})
+	return p
+}
+
+var classLabels = map[crierrors.Class]span{
+	crierrors.ClassSpec:      {red, " (spec: the pod or its image has to change)"},
+	crierrors.ClassNode:      {yellow, " (node: needs a change on a node)"},
+	crierrors.ClassTransient: {cyan, " (transient: may pass by itself)"},
+}
+
+func printAnswer(p *page, who string, answer explain.Answer) {
+	class := classLabels[answer.Class]
+	if answer.Unconfirmed {
+		class.text = " (" + string(answer.Class) + ", unconfirmed)"
+	}
+	if answer.Reason == "" {
+		answer.Reason = crierrors.Reason(crierrors.ClassUnknown)
+	}
+	p.heading(span{bold, who}, span{class.colour, string(answer.Reason)}, span{"", class.text})
+	p.detail("", answer.Cause)
+	p.detail("Fix: ", answer.Fix)
+	p.detail("Runtime said: ", answer.RuntimeSaid)
+}
