@@ -36,14 +36,14 @@ SIGHUP reads the file again. SIGTERM lets the calls in flight finish.`,
 		defer stop()
 		// A second signal ends the drain.
 		context.AfterFunc(ctx, stop)
-		return serve(ctx, source, command.ErrOrStderr(), nil)
+		return serve(ctx, source, command.ErrOrStderr(), make(chan os.Signal, 1), nil)
 	}
+	allowService(command, source)
 	return command
 }
 
 // serve runs the daemon until ctx ends. It calls ready, if set, once it listens.
-func serve(ctx context.Context, source *config.Source, stderr io.Writer, ready func()) error {
-	reload := make(chan os.Signal, 1)
+func serve(ctx context.Context, source *config.Source, stderr io.Writer, reload chan os.Signal, ready func()) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	defer signal.Stop(reload)
 	// A log reader that has gone must not take the node's pods with it.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/crishim/crishim/internal/endpoint"
 	"github.com/crishim/crishim/internal/lock"
+	"github.com/crishim/crishim/internal/state"
 )
 
 // claimNode takes the locks and then the socket, in that order, so that a
@@ -25,6 +26,9 @@ func (d *daemon) claimNode(ctx context.Context) (release func(), err error) {
 	}
 	if d.startup.Runtime.Same(d.startup.Listen) {
 		return nil, fmt.Errorf("%s: %w", d.startup.Runtime, errLoop)
+	}
+	if err := state.Protect(d.startup.StateDir); err != nil {
+		d.log.Warn("other users may be able to write to the state directory", "error", err)
 	}
 	unlock, err := d.takeLocks()
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	win "golang.org/x/sys/windows"
+
+	"github.com/crishim/crishim/internal/state"
 )
 
 const asideSuffix = ".crishim-old"
@@ -76,4 +78,10 @@ func copyAccess(file, draft string) error {
 		what |= win.PROTECTED_DACL_SECURITY_INFORMATION
 	}
 	return win.SetNamedSecurityInfo(draft, win.SE_FILE_OBJECT, what, nil, nil, acl, nil)
+}
+
+// installLock also closes the state directory, before the service reads anything from it.
+func installLock() (string, error) {
+	dir := state.DefaultDir(windows)
+	return filepath.Join(dir, "install.lock"), state.Protect(dir)
 }

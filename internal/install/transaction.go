@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -19,15 +20,19 @@ func (n Node) exclusive(options Options) (release func(), err error) {
 	if options.DryRun || n.Root != "" {
 		return func() {}, nil
 	}
-	file := "/run/crishim-install.lock"
-	if n.OS == windows {
-		file = state.DefaultDir(windows) + `\install.lock`
+	var held *lock.Lock
+	file, err := installLock()
+	if err == nil {
+		held, err = lock.Acquire(file)
 	}
-	held, err := lock.Acquire(file)
-	if err != nil {
-		return nil, fmt.Errorf("only one install or uninstall can run, as root or Administrator: %w", err)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("run this as root, or on Windows in an elevated shell: %w", err)
+	case err != nil:
+		return nil, err
+	default:
+		return held.Release, nil
 	}
-	return held.Release, nil
 }
 
 // kubeletBefore is what a restarted kubelet is held to.
