@@ -1,0 +1,113 @@
+version: "2"
+
+run:
+  build-tags: [kind]
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - asasalint
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - exhaustive
+    - gocheckcompilerdirectives
+    - gocognit
+    - gocritic
+    - gosec
+    - intrange
+    - makezero
+    - misspell
+    - nilerr
+    - nilnesserr
+    - nolintlint
+    - predeclared
+    - reassign
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        small-binary:
+          list-mode: lax
+          files: [$all]
+          deny:
+            - {pkg: k8s.io/client-go, desc: it would double the binary and the build time}
+            - {pkg: github.com/containerd/containerd/v2, desc: use containerd's api module}
+        no-test-code:
+          list-mode: lax
+          files: ["**/cmd/**", "**/internal/**", "**/pkg/**", "!$test"]
+          deny:
+            - {pkg: github.com/crishim/crishim/test, desc: test code stays out of the product}
+        standalone:
+          list-mode: lax
+          files: ["**/pkg/proxy/**", "**/pkg/errors/**", "!$test"]
+          deny:
+            - {pkg: github.com/crishim/crishim, desc: pkg/proxy and pkg/errors import nothing of ours}
+        translate:
+          list-mode: lax
+          files: ["**/pkg/translate/**", "!$test"]
+          allow: [github.com/crishim/crishim/pkg/errors]
+          deny:
+            - {pkg: github.com/crishim/crishim/internal, desc: pkg/translate imports only pkg/errors}
+            - {pkg: github.com/crishim/crishim/pkg/proxy, desc: pkg/translate imports only pkg/errors}
+        lower-layers:
+          list-mode: lax
+          files: ["**/internal/standin/**", "**/internal/host/**", "**/internal/inspect/**", "!$test"]
+          allow:
+            - github.com/crishim/crishim/pkg/errors
+            - github.com/crishim/crishim/internal/state
+            - github.com/crishim/crishim/internal/wire
+          deny:
+            - {pkg: github.com/crishim/crishim, desc: "this layer imports only pkg/errors, internal/state and internal/wire"}
+        shim-on-top:
+          list-mode: lax
+          files: [$all, "!**/cmd/**", "!**/internal/shim/**", "!$test"]
+          deny:
+            - {pkg: github.com/crishim/crishim/internal/shim, desc: only cmd wires up the shim}
+    exhaustive:
+      default-signifies-exhaustive: true
+    gocognit:
+      min-complexity: 30
+    gosec:
+      excludes:
+        # A node agent opens, runs and dials what its administrator names.
+        - G204
+        - G304
+        - G702
+        - G703
+        - G704
+        # Logs and unit files are world-readable by design; tests check the modes that matter.
+        - G301
+        - G302
+        - G306
+        - G103 # system calls need unsafe
+        - G104 # errcheck's job
+        - G115 # flags every conversion between integer types
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+      # A directive may be needed for only one of the two operating systems.
+      allow-unused: true
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Tests use seeded randomness and made-up secrets.
+      - {path: _test\.go$, linters: [gosec]}
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/crishim/crishim]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,64 @@
+# Everything but the race detector builds without cgo, and so shares one build cache.
+export CGO_ENABLED := 0
+
+GO_TEST_FLAGS ?=
+# Packages under test/ bring a node of their own; the rest are unit tests.
+UNIT := ./cmd/... ./internal/... ./pkg/...
+ON_NODE := go test -count=1 -p 1 -parallel 16 -timeout 30m $(GO_TEST_FLAGS)
+SCRIPTS = $(shell git grep -lIE '^.!.*(bash|/sh)$$' -- .ci hack ':!*.go')
+with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-unit test-e2e test-stacks test-debian test-crun
+.PHONY: lint lint-go lint-scripts dist kind-up kind-down e2e-kind clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/crishim
+	go build -o bin/ ./cmd/crishim
+
+demo: ## Run broken pods on a private node, without and with crishim (Linux, root)
+	@go run ./hack/demo
+
+test: test-unit test-e2e ## Run the unit tests, the tests on a private node and the Windows tests
+
+test-unit: ## Run the unit tests with the race detector
+	CGO_ENABLED=1 go test -race $(GO_TEST_FLAGS) $(UNIT)
+
+test-e2e: ## Run the tests on a private node (Linux, root)
+	@if [ "$$(go env GOHOSTOS)" != linux ]; then echo "The tests on a real node did not run: they need Linux."; \
+	elif [ "$$(id -u)" != 0 ]; then echo "The tests on a real node did not run: they need root."; [ -z "$$CI" ]; \
+	else set -x; $(ON_NODE) ./test/...; fi
+
+test-stacks: test-debian test-crun ## Run test/e2e on the other container runtimes
+
+test-debian test-crun:
+	CRISHIM_TEST_STACK=$(@:test-%=%) $(ON_NODE) ./test/e2e
+
+lint: lint-go lint-scripts ## Run every linter
+
+lint-go:
+	GOOS=linux go vet -tags kind ./...
+	GOOS=windows go vet ./...
+	$(call with,golangci-lint) GOOS=linux golangci-lint run
+	$(call with,golangci-lint) GOOS=windows golangci-lint run
+
+lint-scripts:
+	$(call with,shellcheck) shellcheck $(SCRIPTS)
+	$(call with,shellcheck actionlint) actionlint
+
+dist: ## Build archives, packages and checksums in dist/
+	hack/dist/build
+
+kind-up: ## Create a kind cluster whose kubelets use crishim
+	hack/kind/cluster up
+
+kind-down: ## Delete that cluster
+	hack/kind/cluster down
+
+e2e-kind: ## Run the pod cases and the install tests on kind
+	hack/kind/cluster test
+
+clean: ## Remove what was built
+	rm -rf bin dist
