@@ -81,7 +81,7 @@ func (s *Shim) completeSysctls(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
 	defer cancel()
 	runtime := s.Upstream.Runtime
-	sandbox, err := runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true})
+	sandbox, err := runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: id})
 	if err != nil {
 		return err
 	}
@@ -97,8 +97,8 @@ func (s *Shim) completeSysctls(ctx context.Context, id string) error {
 		// A container proves that it was done, and may have set other values since.
 		return err
 	}
-	_, err = ask(ctx, s, stepSysctl, func(context.Context) (struct{}, error) {
-		return struct{}{}, s.applyDeferred(note, sandbox.GetInfo()["info"])
+	_, err = ask(ctx, s, stepSysctl, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, s.applyDeferred(ctx, id, note)
 	})
 	if err == nil {
 		return nil
@@ -108,7 +108,11 @@ func (s *Shim) completeSysctls(ctx context.Context, id string) error {
 	return status.Errorf(codes.Aborted, "crishim could not write the sandbox's remaining sysctls, and gave it up: %v", errors.Join(err, stopErr, removeErr))
 }
 
-func (s *Shim) applyDeferred(note, verboseInfo string) error {
+func (s *Shim) applyDeferred(ctx context.Context, id, note string) error {
+	sandbox, err := s.Upstream.Runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true})
+	if err != nil {
+		return err
+	}
 	var settings []sysctl.Setting
 	var info struct {
 		Spec struct {
@@ -117,7 +121,7 @@ func (s *Shim) applyDeferred(note, verboseInfo string) error {
 			} `json:"linux"`
 		} `json:"runtimeSpec"`
 	}
-	if err := errors.Join(json.Unmarshal([]byte(note), &settings), json.Unmarshal([]byte(verboseInfo), &info)); err != nil {
+	if err := errors.Join(json.Unmarshal([]byte(note), &settings), json.Unmarshal([]byte(sandbox.GetInfo()["info"]), &info)); err != nil {
 		return fmt.Errorf("read the sandbox's status: %w", err)
 	}
 	for _, namespace := range info.Spec.Linux.Namespaces {

@@ -256,7 +256,7 @@ func (r *Runtime) GetContainerEvents(_ *cri.GetEventsRequest, stream grpc.Server
 
 func selects(selector, labels map[string]string) bool {
 	for key, want := range selector {
-		if labels[key] != want {
+		if value, ok := labels[key]; !ok || value != want {
 			return false
 		}
 	}

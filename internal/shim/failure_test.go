@@ -1,0 +1,315 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/diagnose"
+	"github.com/crishim/crishim/internal/sysctl"
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+const kubeletRetry = 12 * time.Second
+
+// retry tries as the kubelet does, and tells after how long a call succeeded.
+func retry(limit time.Duration, try func() error) (after time.Duration, ok bool) {
+	for began := time.Now(); time.Since(began) <= limit; time.Sleep(kubeletRetry) {
+		if try() == nil {
+			return time.Since(began), true
+		}
+	}
+	return 0, false
+}
+
+func TestErrorsByClass(t *testing.T) {
+	inBed(t, func(b *bed) {
+		crictl := b.pod("crictl")
+		crictl.config.Labels = nil
+		for text, want := range map[string]string{
+			"spec":      "Testspec: the cause. The fix. Runtime said: inner",
+			"node":      "Testnode: the cause. The fix. Runtime said: inner",
+			"transient": "Testtransient: the cause. The fix. Runtime said: transient",
+			"strange":   "strange",
+		} {
+			original := must(status.New(codes.NotFound, text).WithDetails(wrapperspb.String("detail")))
+			b.runtime.On("RunPodSandbox", func(context.Context, proto.Message) error { return original.Err() })
+			err := crictl.try()
+			b.wantError(err, codes.NotFound, want)
+			if len(status.Convert(err).Details()) != 1 {
+				b.Errorf("%s lost its details", text)
+			}
+		}
+		crictl.config.Linux.Sysctls["k"] = "bad"
+		b.wantError(crictl.try(), codes.InvalidArgument, "InvalidSysctl: k is bad.")
+		b.wantStandIns(0, 0)
+	})
+}
+
+func TestWhenAFailureBecomesTerminal(t *testing.T) {
+	for name, c := range map[string]struct {
+		text                  string
+		grace, deadline, want time.Duration
+		reason                string
+		exitCode              int32
+	}{
+		"spec at once":         {"spec", 5 * time.Minute, 0, 0, "Testspec", 78},
+		"node after the grace": {"node", 5 * time.Minute, 0, 5 * time.Minute, "Testnode", 69},
+		"stuck transient":      {"transient", time.Minute, 10 * time.Minute, 10 * time.Minute, "StartDeadlineExceeded", 69},
+		"stuck unknown":        {"strange", time.Minute, 10 * time.Minute, 10 * time.Minute, "StartDeadlineExceeded", 69},
+		"node with no grace":   {text: "node"},
+		"transient":            {text: "transient", grace: time.Minute},
+		"unknown":              {text: "strange", grace: time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBed(t, func(b *bed) {
+				b.configure(func(p *config.Policy) { p.NodeFaultGrace, p.StuckDeadline = c.grace, c.deadline })
+				p := b.pod("p").run()
+				b.fail("CreateContainer", c.text)
+				var id string
+				after, terminal := retry(20*time.Minute, func() (err error) { id, err = p.create(0); return err })
+				if terminal != (c.reason != "") || after < c.want || after > c.want+kubeletRetry {
+					b.Fatalf("terminal: %t after %s, want %s", terminal, after, c.want)
+				}
+				if !terminal {
+					return
+				}
+				b.wantEnd(id, c.reason, c.exitCode)
+				if message := b.status(id).GetMessage(); !strings.Contains(message, "the cause.") && !strings.Contains(message, c.text) {
+					b.Errorf("the message %q lacks the last error", message)
+				}
+				time.Sleep(5 * time.Minute)
+				b.wantEnd(must(p.create(1)), c.reason, c.exitCode)
+				b.fail("CreateContainer", "")
+				if err := b.start(must(p.create(2))); err != nil {
+					b.Errorf("after the fix: %v", err)
+				}
+			})
+		})
+	}
+}
+
+func TestNodeMendedWhileTheImageIsPulledStillRunsThePod(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.fail("RunPodSandbox", "node")
+		p := b.pod("p")
+		retry(time.Hour, p.try)
+		b.wantStandIns(1, 0)
+		b.fail("RunPodSandbox", "")
+		if _, err := p.create(0); status.Code(err) != codes.Aborted || len(b.realSandboxes()) != 1 {
+			b.Errorf("error %v, want a real sandbox and no failed container", err)
+		}
+	})
+}
+
+func TestUnprovenFaultMustRepeat(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.options.Rules.Diagnose = func(_ context.Context, failure diagnose.Failure) (crierrors.Diagnosis, error) {
+			diagnosis := diagnosisOf(crierrors.Class(failure.Text))
+			diagnosis.Repeats = 3
+			return diagnosis, nil
+		}
+		p := b.pod("p")
+		for i, text := range []string{"spec", "spec", "transient", "spec", "spec", "spec"} {
+			b.restart()
+			b.fail("RunPodSandbox", text)
+			if err := p.try(); (err == nil) != (i == 5) {
+				b.Errorf("attempt %d: %v", i, err)
+			}
+		}
+	})
+}
+
+func TestOutageNeverMakesAPodTerminal(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.configure(func(p *config.Policy) { p.StuckDeadline = time.Minute })
+		p := b.pod("p")
+		b.fail("RunPodSandbox", "strange")
+		b.wantError(p.try(), codes.Unknown, "strange")
+		for _, method := range []string{"RunPodSandbox", "Version"} {
+			b.runtime.On(method, func(context.Context, proto.Message) error { return status.Error(codes.Unavailable, "spec") })
+		}
+		retry(5*time.Minute, p.try)
+		b.fail("Version", "")
+		b.fail("RunPodSandbox", "strange")
+		if after, _ := retry(time.Hour, p.try); after < time.Minute-kubeletRetry {
+			b.Errorf("terminal %s after the outage, want the whole deadline", after)
+		}
+	})
+}
+
+func TestAttemptsThatHangMeetTheStuckDeadlineToo(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.configure(func(p *config.Policy) { p.StuckDeadline = 10 * time.Minute })
+		b.runtime.On("RunPodSandbox", func(ctx context.Context, _ proto.Message) error {
+			<-ctx.Done()
+			return status.FromContextError(ctx.Err()).Err()
+		})
+		after, terminal := retry(time.Hour, func() error {
+			ctx, cancel := context.WithTimeout(b.Context(), 4*time.Minute)
+			defer cancel()
+			_, err := b.RunPodSandbox(ctx, &cri.RunPodSandboxRequest{Config: b.pod("p").config})
+			return err
+		})
+		if !terminal || after < 10*time.Minute || after > 20*time.Minute {
+			b.Errorf("terminal: %t after %s", terminal, after)
+		}
+	})
+}
+
+func TestOwnTroubleForwardsTheCall(t *testing.T) {
+	judge := func(rule func(*bed) error) func(*bed) {
+		return func(b *bed) {
+			b.options.Rules.JudgeSysctls = func(context.Context, sysctl.Pod) (sysctl.Verdict, error) { return sysctl.Verdict{}, rule(b) }
+		}
+	}
+	for name, c := range map[string]struct {
+		step  string
+		cause func(*bed)
+	}{
+		"probe fails":      {stepSysctl, judge(func(*bed) error { return errors.ErrUnsupported })},
+		"probe hangs":      {stepSysctl, judge(func(b *bed) error { <-b.Context().Done(); return nil })},
+		"rule panics":      {stepPanic, judge(func(*bed) error { panic("oops") })},
+		"hook panics":      {stepPanic, func(b *bed) { b.options.Now = func() time.Time { panic("oops") } }},
+		"no configuration": {stepSysctl, func(b *bed) { b.fail("Status", "broken") }},
+		"no state directory": {stepState, func(b *bed) {
+			if err := os.WriteFile(b.options.StateDir, nil, 0o600); err != nil {
+				b.Fatal(err)
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBed(t, func(b *bed) {
+				c.cause(b)
+				b.restart()
+				runs := spy[*cri.RunPodSandboxRequest](b, "RunPodSandbox")
+				if p := b.pod("p", "k=bad").run(); len(runs()) != 1 || !proto.Equal(runs()[0].GetConfig(), p.config) {
+					b.Errorf("containerd got %v", runs())
+				}
+				b.wantStandIns(0, 0)
+				b.wantFailedOpenOnce(c.step)
+			})
+		})
+	}
+}
+
+func TestPanicAfterTheForwardKeepsContainerdsAnswer(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.options.Now = func() time.Time { panic("oops") }
+		b.restart()
+		var calls atomic.Int32
+		b.runtime.On("RunPodSandbox", func(context.Context, proto.Message) error { calls.Add(1); return errors.New("spec") })
+		b.wantError(b.pod("p").try(), codes.Unknown, "spec")
+		if calls.Load() != 1 {
+			b.Errorf("forwarded %d times", calls.Load())
+		}
+	})
+}
+
+func TestPolicyLeavesPodsAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*config.Policy)
+		actions string
+	}{
+		"observe":  {func(p *config.Policy) { p.Mode = config.Observe }, "terminal mismatch explain terminal"},
+		"exempt":   {func(p *config.Policy) { p.ExemptNamespaces = []string{"ns"} }, ""},
+		"disabled": {func(p *config.Policy) { p.DisabledReasons = []string{"InvalidSysctl", "Testspec"} }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBed(t, func(b *bed) {
+				earlier := b.pod("earlier", "k=bad").run()
+				b.configure(c.change)
+				if _, err := earlier.create(0); status.Code(err) != codes.Aborted {
+					b.Errorf("a pod with a stand-in from before the change got no real attempt: %v", err)
+				}
+				must(b.RemovePodSandbox(b.Context(), &cri.RemovePodSandboxRequest{PodSandboxId: earlier.id}))
+				b.restart()
+
+				p := b.pod("p", "k=bad").run()
+				id := must(p.create(0))
+				b.runtime.Exit(id, 128, "StartError", "spec")
+				b.wantEnd(id, "StartError", 128)
+				b.fail("CreateContainer", "spec")
+				_, err := p.create(1)
+				b.wantError(err, codes.Unknown, "spec")
+				b.wantStandIns(0, 0)
+				b.wantActions(c.actions)
+			})
+		})
+	}
+}
+
+func TestOtherKernelsAreNotJudged(t *testing.T) {
+	inBed(t, func(b *bed) {
+		for _, handler := range []string{"kata", "unheard-of"} {
+			must(b.RunPodSandbox(b.Context(), &cri.RunPodSandboxRequest{Config: b.pod(handler, "k=bad").config, RuntimeHandler: handler}))
+		}
+		b.wantStandIns(0, 0)
+	})
+}
+
+func TestExitIsDiagnosedOnceAndHoldsUpNothingElse(t *testing.T) {
+	inBed(t, func(b *bed) {
+		var asked atomic.Int32
+		release := make(chan struct{})
+		b.options.Rules.Diagnose = func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error) {
+			if asked.Add(1) == 1 {
+				<-release
+				return diagnosisOf(crierrors.ClassSpec), nil
+			}
+			return crierrors.Diagnosis{Reason: "Hint", Class: crierrors.ClassSpec, Cause: "a hint.", Advisory: true}, nil
+		}
+		b.restart()
+		p := b.pod("p").run()
+		slow, hinted, completed, killed := must(p.create(0)), must(p.create(1)), must(p.create(2)), must(p.create(3))
+		b.runtime.Exit(slow, 255, "Error", "")
+		b.runtime.Exit(hinted, 1, "Error", "")
+		b.runtime.Exit(completed, 0, "Completed", "")
+		b.runtime.Exit(killed, 137, "OOMKilled", "")
+		for range 3 {
+			go b.wantEnd(slow, "Testspec", 255)
+		}
+		synctest.Wait()
+		b.wantEnd(hinted, "Error", 1)
+		b.wantEnd(completed, "Completed", 0)
+		b.wantEnd(killed, "OOMKilled", 137)
+		close(release)
+		synctest.Wait()
+
+		b.restart()
+		b.wantEnd(slow, "Testspec", 255)
+		if message := b.status(hinted).GetMessage(); message != "a hint." || asked.Load() != 2 {
+			b.Errorf("message %q after %d diagnoses, want the hint after two", message, asked.Load())
+		}
+		must(b.RemoveContainer(b.Context(), &cri.RemoveContainerRequest{ContainerId: slow}))
+		must(b.RemoveContainer(b.Context(), &cri.RemoveContainerRequest{ContainerId: hinted}))
+		b.wantNoRecords()
+	})
+}
+
+func TestHungDiagnosisIsGivenUpForGood(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.options.Rules.Diagnose = func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error) {
+			<-b.Context().Done()
+			return diagnosisOf(crierrors.ClassSpec), nil
+		}
+		b.restart()
+		id := must(b.pod("p").run().create(0))
+		b.runtime.Exit(id, 255, "Error", "")
+		b.wantEnd(id, "Error", 255)
+		b.wantEnd(id, "Error", 255)
+		b.wantFailedOpenOnce(stepDiagnose)
+	})
+}
