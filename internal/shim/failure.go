@@ -45,7 +45,8 @@ func (s *Shim) refuse(who subject, diagnosis crierrors.Diagnosis) *failure {
 func (s *Shim) failed(ctx context.Context, who subject, err error, explain func(text string) crierrors.Diagnosis) *failure {
 	code := status.Code(err)
 	deadline, limited := ctx.Deadline()
-	timedOut := code == codes.DeadlineExceeded && limited && time.Until(deadline) < 2*timeToAnswer
+	// A client that gives up may cancel the call just before its deadline passes here.
+	timedOut := (code == codes.DeadlineExceeded || code == codes.Canceled) && limited && time.Until(deadline) < 2*timeToAnswer
 	switch {
 	case timedOut:
 		return s.settle(who, err, crierrors.Diagnosis{}, true)
