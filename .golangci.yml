@@ -69,9 +69,9 @@ linters:
             - {pkg: github.com/crishim/crishim, desc: "this layer imports only pkg/errors, internal/state and internal/wire"}
         shim-on-top:
           list-mode: lax
-          files: [$all, "!**/cmd/**", "!**/internal/shim/**", "!$test"]
+          files: [$all, "!**/cmd/**", "!**/internal/daemon/**", "!**/internal/shim/**", "!**/test/**", "!$test"]
           deny:
-            - {pkg: github.com/crishim/crishim/internal/shim, desc: only cmd wires up the shim}
+            - {pkg: github.com/crishim/crishim/internal/shim, desc: only internal/daemon wires up the shim}
     exhaustive:
       default-signifies-exhaustive: true
     gocognit:

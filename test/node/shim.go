@@ -18,6 +18,13 @@ func (s ShimDaemon) Start(flags ...string) {
 	s.node.startShim(flags)
 }
 
+// StartCommand is Start for another program, or another environment. It must listen on ShimSocket.
+func (s ShimDaemon) StartCommand(cmd *exec.Cmd) {
+	s.node.t.Helper()
+	s.node.disturb()
+	s.node.startShimCommand(cmd, true)
+}
+
 // WaitReady waits until containerd answers through the shim.
 func (s ShimDaemon) WaitReady() {
 	s.node.t.Helper()
@@ -42,6 +49,11 @@ next:
 
 func (n *Node) startShim(flags []string) {
 	n.t.Helper()
-	n.must(shim.start(exec.Command(Binary(), append([]string{"serve"}, flags...)...), len(flags) > 0))
+	n.startShimCommand(exec.Command(Binary(), append([]string{"serve"}, flags...)...), len(flags) > 0)
+}
+
+func (n *Node) startShimCommand(cmd *exec.Cmd, modified bool) {
+	n.t.Helper()
+	n.must(shim.start(cmd, modified))
 	shim.await(n.t, func() error { return listening(ShimSocket) })
 }
