@@ -163,3 +163,12 @@ func WriteArchive(w io.Writer, images map[string]Image) error {
 	}
 	return pack(w, files)
 }
+
+// ByRef keys images by their full names.
+func ByRef(images []Image) map[string]Image {
+	named := map[string]Image{}
+	for _, image := range images {
+		named[image.Ref()] = image
+	}
+	return named
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+// Command demo needs Linux.
+package main
+
+import "log"
+
+func main() { log.Fatal("demo: cannot run here: it needs Linux") }

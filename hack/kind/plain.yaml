@@ -1,0 +1,6 @@
+# A cluster without crishim, on which the tests install it.
+kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+nodes:
+  - role: control-plane
+  - role: worker
