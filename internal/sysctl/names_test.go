@@ -1,0 +1,88 @@
+package sysctl
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+func TestNormalize(t *testing.T) {
+	for key, want := range map[string]string{
+		"": "", "net": "net", "net/core/somaxconn": "net.core.somaxconn",
+		"net/ipv4/conf/eth0.100/tag": "net.ipv4.conf.eth0/100.tag", "net.ipv4.conf.eth0/100.tag": "net.ipv4.conf.eth0/100.tag",
+	} {
+		if got := Normalize(key); got != want {
+			t.Errorf("Normalize(%q) = %q, want %q", key, got, want)
+		}
+	}
+}
+
+var complaints = map[string]complaint{
+	// runc 1.0 to 1.2
+	"write sysctl key net.a.b: open /proc/sys/net/a/b: no such file or directory": {problem: notFound},
+	"write sysctl key net.a.b: write /proc/sys/net/a/b: invalid argument":         {problem: badValue, writing: true},
+	"error during container init: open /proc/sys/net/a/b: permission denied":      {problem: forbidden},
+	"error during container init: write /proc/sys/net/a/b: invalid argument":      {problem: badValue, writing: true},
+	// Later runc
+	"open sysctl net.a.b file: unsafe procfs detected: openat2 fsmount:fscontext:proc/./sys/net/a/b: no such file or directory": {problem: notFound},
+	`failed to write sysctl net/a/b = "permission denied": write fsmount:fscontext:proc/sys/net/a/b: invalid argument`:          {problem: badValue, writing: true},
+	`sysctl "net.a.b" not allowed in host network namespace`:                                                                    {problem: turnedAway},
+	`sysctl \"net.a.b\" is not in a separate kernel namespace`:                                                                  {problem: turnedAway},
+	// crun
+	"open `/proc/sys/net/a/b`: No such file or directory":                      {problem: notFound},
+	"write to /proc/sys/net/a/b: Numerical result out of range":                {problem: badValue, writing: true},
+	"write to `/proc/sys/net/a/b` (are all the IDs mapped?): Invalid argument": {problem: badValue, writing: true},
+	"the sysctl `net.a.b` requires a new network namespace":                    {problem: turnedAway},
+}
+
+func TestEachRuntimesWording(t *testing.T) {
+	for text, want := range complaints {
+		if got, ok := parseComplaint(text); !ok || got.name != "net.a.b" || got.problem != want.problem || got.writing != want.writing {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
+func TestKeysThatReachTheHostAreNotTried(t *testing.T) {
+	for _, key := range []string{
+		"net.nf_conntrack_max", "net.netfilter.nf_conntrack_max", "net.netfilter.nf_conntrack_expect_max", "net.netfilter.nf_conntrack_buckets",
+		"net.netfilter.nf_hooks_lwtunnel", "net.ipv4.tcp_allowed_congestion_control", congestion, "net.core.rmem_max", "net.ipv4.not_yet_invented",
+	} {
+		if safeToTry(key) {
+			t.Errorf("%s is on the list", key)
+		}
+	}
+}
+
+func FuzzComplaint(f *testing.F) {
+	for text := range complaints {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if c, ok := parseComplaint(text); ok && (c.name == "" || !strings.Contains(dotted(text), c.name) || !strings.Contains(text, c.said)) {
+			t.Errorf("made up %+v", c)
+		}
+	})
+}
+
+func FuzzName(f *testing.F) {
+	for _, key := range []string{"net.core.somaxconn", "net/ipv4/conf/eth0.100/tag", "net/../kernel/panic", "kernel.shm\x1b[2J", ".", "user.x"} {
+		f.Add(key)
+	}
+	f.Fuzz(func(t *testing.T, key string) {
+		if normal := Normalize(key); Normalize(normal) != normal || dotted(normal) != dotted(key) {
+			t.Errorf("Normalize gives %q", normal)
+		}
+		entries, kinds := prepare(Pod{Sysctls: map[string]string{key: "1"}}, nil)
+		e := entries[0]
+		if tried := e.Outcome == ""; tried && (kinds == 0 || kinds != host.NamespaceOf(e.name) || strings.Contains(e.name, "..")) {
+			t.Errorf("%q would be tried in namespaces %b", e.name, kinds)
+		}
+		e.unknown([]string{"net.core.somaxconn"})
+		if d := summarize([]Finding{e.Finding, e.Finding}); errors.Printable(d.Cause) != d.Cause || len(d.String()) > errors.MaxMessageBytes {
+			t.Errorf("unfit message %q", d.Cause)
+		}
+	})
+}

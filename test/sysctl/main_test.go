@@ -1,0 +1,80 @@
+//go:build linux
+
+// Package sysctl_test holds crishim's sysctl trials against a real OCI runtime
+// and a real node's own namespaces.
+package sysctl_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/test/node"
+)
+
+func TestMain(m *testing.M) { node.Main(m) }
+
+// key is a writable sysctl of a new pod, with the value it has there.
+type key struct{ name, fresh string }
+
+func keysOf(sysctls host.Reader) []string {
+	all := slices.Concat(sysctls.Keys("net"), sysctls.Keys("kernel"), sysctls.Keys("fs.mqueue"))
+	slices.Sort(all)
+	return slices.DeleteFunc(all, func(name string) bool { return host.NamespaceOf(name) == 0 })
+}
+
+// writableKeys divides the writable keys of a pod's namespaces into those that
+// are safe to write and the rest.
+func writableKeys(t *testing.T) (safe []key, unsafe []string) {
+	t.Helper()
+	var keys []key
+	blank := map[string]string{}
+	err := host.InScratch(t.Context(), host.Network|host.IPC|host.UTS, func(scratch host.Writer) {
+		for _, name := range keysOf(scratch) {
+			if mode, err := scratch.Mode(name); err == nil && mode&0o200 != 0 {
+				fresh, _ := scratch.Read(name)
+				keys, blank[name] = append(keys, key{name, fresh}), ""
+			}
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, finding := range judge(t, blank).Findings {
+		if strings.Contains(finding.Cause, "could change the node") {
+			unsafe = append(unsafe, finding.Key)
+		} else {
+			safe = append(safe, keys[i])
+		}
+	}
+	if len(safe) < 100 {
+		t.Fatalf("only %d keys are safe to write", len(safe))
+	}
+	return safe, unsafe
+}
+
+func judge(t *testing.T, sysctls map[string]string) sysctl.Verdict {
+	t.Helper()
+	verdict, err := sysctl.Judge(t.Context(), sysctl.Pod{Sysctls: sysctls})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return verdict
+}
+
+// valuesFor gives valid, boundary and junk values.
+func valuesFor(k key) []string {
+	values := []string{
+		k.fresh, "0", "1", "2", "-1", "256", "65536", "2147483647", "2147483648", "18446744073709551616",
+		"", "junk", "1s", "1,2", k.fresh + " junk",
+	}
+	if fields := strings.Fields(k.fresh); len(fields) > 1 {
+		commas := strings.Join(fields, ",")
+		slices.Reverse(fields)
+		values = append(values, commas, strings.Join(fields, " "), k.fresh+" 1", "0 0", "1 65535", "1024 65536")
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
+}
