@@ -164,6 +164,9 @@ func (c *container) nearMatch(command string, candidates []string) string {
 			return name
 		}
 	}
+	if shell := "/bin/sh"; base == "bash" && isProgram(shell) {
+		return shell
+	}
 	// One slip in a short name, two in a long one; a name of two letters is near too many.
 	best, within := "", min(len(base)/3, 2)
 	for _, candidate := range candidates {
@@ -179,9 +182,6 @@ func (c *container) nearMatch(command string, candidates []string) string {
 				best, within = full, distance-1
 			}
 		}
-	}
-	if shell := "/bin/sh"; best == "" && base == "bash" && isProgram(shell) {
-		return shell
 	}
 	return best
 }

@@ -1,5 +1,7 @@
 # Faults that a change on the node would cure.
 runtimeClasses: {gvisor: runsc}
+images:
+  - {name: mainframe, architecture: s390x}
 cases:
   - name: seccomp-not-yet-there
     want: waits
@@ -14,3 +16,9 @@ cases:
     mentions: [runsc, runc]
     spec:
       runtimeClassName: gvisor
+
+  - name: image-for-another-platform
+    want: waits
+    reason: WrongArchitecture
+    mentions: [crishim.test/mainframe, linux/]
+    container: {image: "crishim.test/mainframe:1"}

@@ -1,4 +1,9 @@
 # Programs that their security context breaks.
+images:
+  - name: setuid
+    files:
+      - {path: /sbin, dir: true}
+      - {path: /sbin/su, binary: busybox, mode: 0o4755}
 cases:
   - name: log-dir-not-writable
     want: failed
@@ -23,3 +28,83 @@ cases:
     container:
       command: [sh, "-c", "echo hi > /var/log/x"]
       securityContext: {readOnlyRootFilesystem: true}
+
+  - name: complaint-without-errno
+    want: failed
+    reason: Error
+    exitCode: 44
+    mentions: [/var/log/condor, "64:64", "0755", "runAsUser: 64"]
+    hides: [MasterLog]
+    container:
+      command: [sh, "-c", "echo \"Cannot open log file '/var/log/condor/MasterLog'\"; exit 44"]
+      securityContext: {runAsUser: 1000560000}
+
+  - name: root-without-dac-override
+    want: failed
+    reason: Error
+    mentions: [/var/log/condor, DAC_OVERRIDE]
+    container:
+      command: [touch, /var/log/condor/x]
+      securityContext: {capabilities: {drop: [ALL]}}
+
+  - name: closed-working-directory
+    want: failed
+    reason: Error
+    mentions: [may not enter /private, "0700"]
+    except: {crun: "crun itself refuses to enter it; see closed-working-directory in the unit tests"}
+    container:
+      workingDir: /private
+      command: [cat, ./run.sh]
+      securityContext: {runAsUser: 1000}
+
+  - name: cannot-chown
+    want: failed
+    reason: Error
+    mentions: [CHOWN, capabilities.add]
+    container:
+      command: [chown, condor, /tmp]
+      securityContext: {capabilities: {drop: [CHOWN]}}
+
+  - name: low-port
+    want: failed
+    reason: Error
+    mentions: [NET_BIND_SERVICE, below 1024]
+    container:
+      command: [sh, "-c", "httpd -f -p 80 2>/dev/null || { echo 'listen tcp :80: bind: permission denied'; exit 1; }"]
+      securityContext: {runAsUser: 1000}
+    spec:
+      securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "1024"}]}
+
+  - name: setuid-helper-disabled
+    want: failed
+    reason: Error
+    mentions: [/sbin/su, "allowPrivilegeEscalation: false"]
+    container:
+      image: "crishim.test/setuid:1"
+      command: [su, root, "-c", id]
+      securityContext: {runAsUser: 64, allowPrivilegeEscalation: false}
+
+  - name: read-only-volume
+    want: failed
+    reason: Error
+    mentions: ['"data" at /data', readOnly]
+    container:
+      command: [touch, /data/x]
+      volumeMounts: [{name: data, mountPath: /data, readOnly: true}]
+    spec:
+      volumes: [{name: data, emptyDir: {}}]
+
+  - name: complaint-not-borne-out
+    want: untouched
+    reason: Error
+    container:
+      command: [sh, "-c", "echo \"can't create /tmp/x: Permission denied\"; echo '/var/log/x: Read-only file system'; exit 1"]
+      securityContext: {runAsUser: 1000}
+
+  - name: own-termination-message
+    want: untouched
+    reason: Error
+    mentions: [no log directory]
+    container:
+      command: [sh, "-c", "touch /var/log/condor/x; echo no log directory > /dev/termination-log; exit 1"]
+      securityContext: {runAsUser: 1000}
