@@ -138,6 +138,8 @@ func (c *container) checkAccess(trail inspect.Trail, words string, mayBeWrite bo
 		return c.shutOut(trail, file, "connect to")
 	case exists && !writing().MatchString(words) && (file.Mode.IsRegular() && file.Mode&0o111 != 0 || notAFile().MatchString(words)):
 		// A program's name at the start of its own message.
+	case !exists && !writing().MatchString(words) && (len(trail.Rest) > 1 || file.Path == "/"):
+		// As likely the path of a URL.
 	case mayBeWrite && who.refused(file, mayWrite):
 		return c.shutOut(trail, file, "write to")
 	}

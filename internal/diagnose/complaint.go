@@ -38,7 +38,7 @@ var phrases = []struct {
 }{
 	{notSetuid, []string{`"no new privileges" flag`, "effective uid is not 0", "must be suid", "must be setuid"}},
 	{readOnly, []string{"read-only file system", "erofs"}},
-	{accessDenied, []string{"permission denied", "eacces", "accessdeniedexception"}},
+	{accessDenied, []string{"permission denied", "eacces", "eaccess", "accessdeniedexception"}},
 	{notPermitted, []string{"operation not permitted", "eperm"}},
 	{notRunnable, []string{"exec format error", "cannot execute binary file"}},
 	{notFound, []string{"bad interpreter", "required file not found", "not found", "no such file or directory"}},
@@ -89,7 +89,7 @@ func parseComplaint(line string) (complaint, bool) {
 	for _, phrase := range phrases {
 		for _, text := range phrase.texts {
 			start := strings.Index(lower, text)
-			if start < 0 {
+			if start < 0 || isLetter(lower, start-1) || isLetter(lower, start+len(text)) {
 				continue
 			}
 			c := complaint{grievance: phrase.grievance, line: line, path: subjectPath(line[:start], line[start+len(text):])}
@@ -118,6 +118,10 @@ func subjectPath(before, after string) string {
 		return ""
 	}
 	return match[1] + match[2]
+}
+
+func isLetter(lower string, i int) bool {
+	return i >= 0 && i < len(lower) && 'a' <= lower[i] && lower[i] <= 'z'
 }
 
 // asciiLower keeps every byte in its place, which strings.ToLower does not.

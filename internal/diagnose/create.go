@@ -16,18 +16,21 @@ func (d *Diagnoser) diagnoseCreate(ctx context.Context, f Failure, suspect error
 	for _, variable := range f.Container.GetEnvs() {
 		environment = append(environment, variable.GetKey()+"="+string(variable.GetValue()))
 	}
-	switch suspect.Reason {
-	case errors.NoCommand:
+	// containerd passes on whatever error it met on its way to /etc/passwd, so a
+	// text that no rule knows may be about the user too.
+	namedUser := f.Container.GetLinux().GetSecurityContext().GetRunAsUsername() != ""
+	switch reason := suspect.Reason; {
+	case reason == errors.NoCommand:
 		diagnosis, err = d.checkImageCommand(ctx, f)
-	case errors.UnknownUser:
+	case reason == errors.UnknownUser, !suspect.Known() && namedUser:
 		diagnosis, err = d.checkUser(ctx, f, suspect)
-	case errors.InvalidEnvironment:
+	case reason == errors.InvalidEnvironment:
 		diagnosis = checkVariables(environment)
 	}
 	if !diagnosis.Known() {
 		diagnosis = withoutEvidence(suspect)
 	}
-	return quoting(diagnosis, suspect.RuntimeSaid, environment), err
+	return quoting(diagnosis, errors.Innermost(f.Text), environment), err
 }
 
 func (d *Diagnoser) checkImageCommand(ctx context.Context, f Failure) (errors.Diagnosis, error) {

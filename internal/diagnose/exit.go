@@ -117,7 +117,7 @@ func startCheck(status *cri.ContainerStatus, log inspect.Log) func(*container) e
 	}
 	line := log.Lines[0].Text
 	switch {
-	case strings.Contains(line, "env: "):
+	case strings.Contains(line, "env: ") && slices.Contains(cannotRunCodes, status.GetExitCode()):
 		return (*container).checkEnvShebang
 	case !runtimeLine().MatchString(line):
 		return nil
@@ -134,6 +134,8 @@ func startCheck(status *cri.ContainerStatus, log inspect.Log) func(*container) e
 		return command(badFormat)
 	case errors.InvalidEnvironment:
 		return (*container).checkEnvironment
+	case errors.CommandBusy:
+		return (*container).checkBusy
 	}
 	return nil
 }
@@ -149,6 +151,17 @@ func (c *container) commandFile() (name string, file inspect.File, ok bool) {
 		}
 	}
 	return "", file, false
+}
+
+// checkBusy cannot see the writer any more, but only a file in a volume can have had one.
+func (c *container) checkBusy() errors.Diagnosis {
+	_, file, ok := c.commandFile()
+	if !ok || file.Mount == nil {
+		return errors.Diagnosis{}
+	}
+	diagnosis := found(errors.CommandBusy, "The log says that the command was open for writing. It is "+c.located(file)+", which others can write.", "")
+	diagnosis.Advisory = true
+	return diagnosis
 }
 
 var plainName = lazy(`^[\w.+][\w.+-]{0,63}$`)

@@ -67,17 +67,21 @@ func (c *container) checkPrivilege(complaint complaint) errors.Diagnosis {
 
 func (c *container) lacking(op operation) errors.Diagnosis {
 	who := c.user()
-	absent := strings.Join(slices.DeleteFunc(slices.Clone(op.needs), who.has), " and ")
-	if absent == "" {
+	names := slices.DeleteFunc(slices.Clone(op.needs), who.has)
+	if len(names) == 0 {
 		return errors.Diagnosis{}
 	}
-	cause := fmt.Sprintf("The log says that the program may not %s. That takes the capability %s, which the container", op.what, absent)
+	absent, noun := strings.Join(names, " and "), "capability"
+	if len(names) > 1 {
+		noun = "capabilities"
+	}
+	cause := fmt.Sprintf("The log says that the program may not %s. That takes the %s %s, which the container", op.what, noun, absent)
 	if who.UID == 0 {
 		return found(errors.MissingCapability, cause+" does not have.",
-			fmt.Sprintf("Add %s to securityContext.capabilities.add, or configure the program not to need it.", absent))
+			fmt.Sprintf("Add %s to securityContext.capabilities.add, or configure the program not to try.", absent))
 	}
 	return found(errors.MissingCapability, fmt.Sprintf("%s cannot use, since it ran as %s and not as root.", cause, who),
-		fmt.Sprintf("Configure the program not to need it, or run it as root with %s.", absent))
+		fmt.Sprintf("Configure the program not to try, or run it as root with %s.", absent))
 }
 
 func (c *container) checkSetuidHelper(complaint complaint) errors.Diagnosis {

@@ -8,6 +8,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/pkg/errors"
 )
 
 // The bits of one class of a file's mode.
@@ -86,6 +87,32 @@ func (u user) wayIn(file inspect.File) string {
 		return "set fsGroup in the pod's securityContext, or change the volume's owner or mode"
 	}
 	return "change its owner or mode in the image"
+}
+
+// checkIDs finds an id that the pod's user namespace does not map.
+func (c *container) checkIDs() errors.Diagnosis {
+	if c.Spec.Linux == nil {
+		return errors.Diagnosis{}
+	}
+	who := c.Spec.Process.User
+	for _, kind := range []struct {
+		name     string
+		ids      []uint32
+		mappings []specs.LinuxIDMapping
+	}{
+		{"uid", []uint32{who.UID}, c.Spec.Linux.UIDMappings},
+		{"gid", append([]uint32{who.GID}, who.AdditionalGids...), c.Spec.Linux.GIDMappings},
+	} {
+		for _, id := range kind.ids {
+			maps := func(m specs.LinuxIDMapping) bool { return id >= m.ContainerID && id-m.ContainerID < m.Size }
+			if len(kind.mappings) > 0 && !slices.ContainsFunc(kind.mappings, maps) {
+				return found(errors.UnknownUser,
+					fmt.Sprintf("The container is to run with %s %d, but with hostUsers: false the pod has only %d of them.", kind.name, id, kind.mappings[0].Size),
+					"Use smaller ids in runAsUser, runAsGroup, fsGroup and supplementalGroups.")
+			}
+		}
+	}
+	return errors.Diagnosis{}
 }
 
 // capabilityNames is indexed by the kernel's numbers.

@@ -20,8 +20,9 @@ type inode struct {
 	size     int64
 	target   string
 	whiteout bool
-	// readOnly and noExec are flags of the node's own mount.
-	readOnly, noExec bool
+	// noExec is a flag of the node's own mount. Its read-only flag would be no
+	// evidence: systemd's ProtectSystem sets that for this process alone.
+	noExec bool
 	// attributes holds those of wantedAttributes that are set.
 	attributes map[string]string
 }

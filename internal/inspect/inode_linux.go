@@ -62,8 +62,8 @@ func (p place) stat() (inode, error) {
 	}
 	node := inode{
 		mode: info.Mode(), uid: stat.Uid, gid: stat.Gid, size: stat.Size,
-		whiteout: info.Mode()&fs.ModeCharDevice != 0 && stat.Rdev == 0,
-		readOnly: mount.Flags&unix.ST_RDONLY != 0, noExec: mount.Flags&unix.ST_NOEXEC != 0,
+		whiteout:   info.Mode()&fs.ModeCharDevice != 0 && stat.Rdev == 0,
+		noExec:     mount.Flags&unix.ST_NOEXEC != 0,
 		attributes: map[string]string{},
 	}
 	buffer := make([]byte, unix.PathMax)

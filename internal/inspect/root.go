@@ -251,7 +251,7 @@ func (r *Root) file(name string, mount *Mount, candidates []place) (File, error)
 		content:      content,
 	}
 	if mount != nil {
-		file.ReadOnly = node.readOnly || mount.has("ro") || mount.has("rro")
+		file.ReadOnly = mount.has("ro") || mount.has("rro")
 		file.NoExec = node.noExec || mount.has("noexec")
 	}
 	return file, nil

@@ -63,11 +63,11 @@ var infrastructureRules = []rule{
 	},
 	{
 		reason:   RuntimeHookFailed,
-		patterns: []string{`error running (?:\w+ )?hook`, `running (?:prestart )?hook #?\d+`, `error executing hook`, `nvidia-container-cli`, `NRI (?:\w+ ){1,3}failed`, `failed to get NRI adjustment`},
+		patterns: []string{`error running (?:\w+ )?hook`, `running (?:prestart )?hook #?\d+`, `error executing hook`, `nvidia-container-cli[\w.]*: `, `NRI (?:\w+ ){1,3}failed`, `failed to get NRI adjustment`},
 	},
 	{
 		reason:   SandboxImageUnusable,
-		patterns: []string{`exec:? "?/pause"?: `, `invalid empty entrypoint and cmd in image config`},
+		patterns: []string{`sandbox.*exec:? "?/pause"?: `, `invalid empty entrypoint and cmd in image config`},
 	},
 }
 
@@ -108,7 +108,7 @@ var nodeRules = []rule{
 	{
 		reason: InvalidSELinuxLabel,
 		patterns: []string{`attr/(?:keycreate|exec|sockcreate|fscreate)\S*: (?:invalid argument|permission denied)`, `selinux label is specified in config, but selinux is disabled`,
-			`failed to init selinux options`, `the format of 'level' .* is not correct`},
+			`failed to init selinux options`, `relabel "[^"]*" with "[^"]*" failed`, `the format of 'level' .* is not correct`},
 	},
 	{
 		reason:   RuntimeHandlerNotFound,
@@ -142,7 +142,8 @@ var nodeRules = []rule{
 		reason: CgroupUnavailable,
 		patterns: []string{`cgroup controller \S+ is not available`, "controller `\\w+` is not available", `cgroups?:? (?:cgroup )?mountpoint (?:does not exist|for \w+ not found)`, `cannot enter cgroupv2`,
 			`setting cgroup config.*/(?:cpu|cpuset|memory|hugetlb|pids|io|blkio)\.[\w.]+: (?:` + notFound + `|permission denied)`,
-			`mkdir /sys/fs/cgroup\S*: (?:read-only file system|permission denied)`, `bpf_prog_query\(BPF_CGROUP_DEVICE\) failed`, `cgroups in hybrid mode not supported`},
+			`mkdir /sys/fs/cgroup\S*: (?:read-only file system|permission denied)`, `bpf_prog_query\(BPF_CGROUP_DEVICE\) failed`,
+			`cgroups in hybrid mode not supported`, `cgroup controller is missing`, `cannot use unified on cgroup v1`, `cgroup namespaces aren't enabled`},
 	},
 	{
 		reason:   RlimitNotPermitted,

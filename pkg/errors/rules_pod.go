@@ -5,7 +5,7 @@ const (
 	quoted   = "[\"'`]([^\"'`]*)[\"'`]"
 	notFound = `no such file or directory`
 	// execFailed is what runc and crun print when execve itself fails.
-	execFailed    = "(?:\\bexec |exec container process (?:\\(missing dynamic library\\?\\) )?`)([^\\s:`][^:`]*)`?: "
+	execFailed    = "(?:\\bexec |exec container process (?:\\(missing dynamic library\\?\\) )?`)([^\\s:`]*/[^:`]*)`?: "
 	oldExecFailed = `exec user process caused:? "?`
 )
 
@@ -43,7 +43,7 @@ var processRules = []rule{
 		patterns: []string{
 			`exec: "(.*?)": (?:stat .*: )?(?:permission denied|is a directory)`,
 			execFailed + `permission denied`,
-			"the path `(.*?)` is not (?:executable|a regular file)",
+			"the path `(.*?)` (?:exists but it )?is not (?:executable|a regular file)",
 		},
 		cause:    `The command "{}" may not be executed.`,
 		possible: permissionCauses,
@@ -125,9 +125,16 @@ var processRules = []rule{
 	{
 		reason: UnknownUser,
 		patterns: []string{`no (?:users|groups) found`, `no matching entries in (?:passwd|group) file`, `invalid USER value`,
-			`(?:open|openat|stat) \S*etc/(?:passwd|group): ` + notFound},
+			`(?:create containerd container|mount callback failed).*(?:open|openat|stat) \S*\betc(?:/passwd|/group)?: (?:file does not exist|` + notFound + `)`},
 		cause:    "The user or group that the container is to run as was not found in the image.",
 		possible: []string{"the image's USER is not in its /etc/passwd or /etc/group", "the image's layers are damaged on this node"},
+	},
+	{
+		reason:   UnknownUser,
+		patterns: []string{`cannot set [ug]id to unmapped user`, `(?:setuid|setgid|setresuid|setresgid|setgroups)(?: to \S+)?: invalid argument`, `setup user: invalid argument`},
+		cause:    "The kernel refused the container's user or group id.",
+		possible: []string{"with hostUsers: false, runAsUser, runAsGroup or a supplemental group is outside the pod's range, usually 0 to 65535"},
+		fix:      "Use ids inside that range.",
 	},
 	{
 		reason: InvalidWorkingDir,
@@ -237,6 +244,12 @@ var mountRules = []rule{
 		patterns: []string{mountFailed + `.*` + notFound, "(?:mount `[^`]*` to|cannot stat|error stat'ing file) `([^`]*)`.*: " + notFound},
 		cause:    "A path was missing while the volume at {} was mounted.",
 		possible: []string{"a ConfigMap or Secret behind a subPath was updated at that moment", "the volume's path on the node was removed"},
+	},
+	{
+		reason:   MountSourceMissing,
+		patterns: []string{`failed to resolve symlink .*: ` + notFound},
+		cause:    "A volume's or device's path on the node is missing, or is a link to nothing.",
+		fix:      "If this lasts, correct the hostPath or the link on the node.",
 	},
 	{
 		reason:   InvalidMount,

@@ -158,3 +158,13 @@ cases:
       volumeMounts: [{name: data, mountPath: /proc/data}]
     spec:
       volumes: [{name: data, emptyDir: {}}]
+
+  - name: uid-outside-user-namespace
+    want: failed
+    reason: UnknownUser
+    mentions: [uid 100000, "hostUsers: false"]
+    except: {debian: containerd 1.6 has no user namespaces}
+    container:
+      securityContext: {runAsUser: 100000}
+    spec:
+      hostUsers: false
