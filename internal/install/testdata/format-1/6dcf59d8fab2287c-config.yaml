@@ -1,0 +1,2 @@
+containerRuntimeEndpoint: /run/containerd/containerd.sock
+
