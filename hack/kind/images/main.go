@@ -54,7 +54,8 @@ func withLibraries(program string) ([]image.File, error) {
 		return nil, err
 	}
 	sources := map[string]string{"/bin/" + program: path}
-	linked, _ := exec.Command("ldd", path).Output() // It fails for a static program.
+	// ldd fails for a static program, and leaves out the loader of one that needs nothing else: /bin/true has the same.
+	linked, _ := exec.Command("ldd", path, "/bin/true").Output()
 	for _, match := range libraryPath.FindAllStringSubmatch(string(linked), -1) {
 		sources[match[1]] = match[1]
 	}

@@ -1,0 +1,35 @@
+package podcase
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The runner must be able to fail: each row breaks one expectation.
+func TestJudge(t *testing.T) {
+	refused := []corev1.Event{{Type: corev1.EventTypeWarning, Reason: "FailedCreatePodSandBox", Message: "token s3cr3t"}}
+	for name, test := range map[string]struct {
+		Case
+		warnings []corev1.Event
+		problem  string
+	}{
+		"all is well":        {Case{Want: Failed, Reason: "InvalidScript", Mentions: []string{"crlf"}, ExitCode: new(int32(255))}, nil, ""},
+		"another reason":     {Case{Want: Failed, Reason: "Error"}, nil, "the reason is InvalidScript"},
+		"another exit code":  {Case{Want: Failed, Reason: "InvalidScript", ExitCode: new(int32(78))}, nil, "the exit code is 255"},
+		"the runtime's word": {Case{Want: Failed, Reason: "InvalidScript", Mentions: []string{"no such file"}}, nil, "lacks"},
+		"a secret in events": {Case{Want: Failed, Reason: "InvalidScript", Hides: []string{"S3CR3T"}, Attempts: true}, refused, "shows"},
+		"a failed attempt":   {Case{Want: Failed, Reason: "InvalidScript"}, refused, "an attempt failed"},
+		"an added message":   {Case{Want: Untouched, Reason: "InvalidScript"}, nil, "the message is"},
+		"does not run":       {Case{Want: Runs}, nil, "a container failed"},
+	} {
+		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{
+			Terminated: &corev1.ContainerStateTerminated{ExitCode: 255, Reason: "InvalidScript", Message: "It has CRLF. Runtime said: no such file"},
+		}}}}}
+		problems := strings.Join(test.judge(observation{pod, test.warnings}), "\n")
+		if (problems == "") != (test.problem == "") || !strings.Contains(problems, test.problem) {
+			t.Errorf("%s: got %q, want %q", name, problems, test.problem)
+		}
+	}
+}
