@@ -16,7 +16,7 @@ func thisSystem() System { return &serviceManager{} }
 type serviceManager struct {
 	probes
 	// interrupted are services that had to stop for another's restart, in the
-	// order to start them. They stay here if that fails, for the rollback.
+	// order to start them. They stay here, so that a rollback starts them too.
 	interrupted []string
 }
 
@@ -109,8 +109,8 @@ func (m *serviceManager) stopWithDependents(ctx context.Context, name string) er
 }
 
 func (m *serviceManager) resume(ctx context.Context) error {
-	for ; len(m.interrupted) > 0; m.interrupted = m.interrupted[1:] {
-		if err := start(ctx, m.interrupted[0]); err != nil {
+	for _, name := range m.interrupted {
+		if err := start(ctx, name); err != nil {
 			return err
 		}
 	}
