@@ -78,10 +78,17 @@ func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors
 		return errors.Diagnosis{}, err
 	}
 	diagnosis := c.checkStart(suspect)
-	if !diagnosis.Known() {
+	args := c.Spec.Process.Args
+	quotesArguments := len(args) > 0 && holdsArguments(args[0]) && (!suspect.Known() || slices.Contains(aboutTheProcess, suspect.Reason))
+	switch {
+	case diagnosis.Known():
+	case c.err != nil && suspect.Class == errors.ClassSpec && !quotesArguments:
+		// The container has ended either way, so a list of suspects does no harm.
+		diagnosis = suspect.Diagnosis
+	default:
 		diagnosis = withoutEvidence(suspect)
 	}
-	if len(c.Spec.Process.Args) > 0 && holdsArguments(c.Spec.Process.Args[0]) && slices.Contains(aboutTheProcess, suspect.Reason) {
+	if quotesArguments {
 		said = ""
 	}
 	return quoting(diagnosis, said, c.Spec.Process.Env), c.err

@@ -74,7 +74,8 @@ func (a attempt) refusal(s subject, trail inspect.Trail) errors.Diagnosis {
 		return notExecutable("Name the program itself in command.", "%s is a directory, not a program.", s)
 	case !file.Mode.IsRegular():
 		return notExecutable("Name a program in command.", "%s is a pipe, socket or device, not a program.", s)
-	case file.NoExec:
+	case file.NoExec && a.shows(denied) && !a.who.refused(file, mayExecute):
+		// Newer runtimes lift the node's noexec from a volume, so it is the last suspect.
 		return notExecutable("Put the program elsewhere, or run a script through its interpreter, as in [\"sh\", \"FILE\"].",
 			"%s is in %s, which the node has mounted noexec.", s, from.name)
 	case !a.who.refused(file, mayExecute):

@@ -94,6 +94,10 @@ func (r rule) suspect(match []string, said string) Suspect {
 	if len(match) > 1 {
 		subject = match[1]
 	}
+	if strings.Contains(match[0], "/proc/sys/"+subject) && strings.Contains(string(r.reason), "Sysctl") {
+		// A sysctl's name is its path with dots and slashes exchanged.
+		subject = strings.NewReplacer("/", ".", ".", "/").Replace(subject)
+	}
 	usual, _ := Lookup(r.reason)
 	cause := strings.ReplaceAll(cmp.Or(r.cause, usual.Meaning), "{}", clip(withoutIDs(subject), 200))
 	if len(r.possible) > 0 {

@@ -69,7 +69,7 @@ var texts = []struct {
 	{runcInit + `write /proc/sys/net/ipv4/ip_local_port_range: invalid argument`, InvalidSysctl, ClassTransient, "ip_local_port_range"},
 	{runcInit + "open sysctl net.core.nothing file: openat2: no such file or directory", UnknownSysctl, ClassSpec, "net.core.nothing"},
 	{runcInit + "open /proc/sys/net/ipv4/ping_group_range: no such file or directory", UnknownSysctl, ClassNode, "ping_group_range"},
-	{runcInit + "open /proc/sys/net/core/rmem_max: permission denied", SysctlNotNamespaced, ClassSpec, "net/core/rmem_max"},
+	{runcInit + "open /proc/sys/net/core/rmem_max: permission denied", SysctlNotNamespaced, ClassSpec, "net.core.rmem_max"},
 	{crun + `sysctl "vm.swappiness" is not in a separate kernel namespace`, SysctlNotNamespaced, ClassSpec, "vm.swappiness"},
 
 	{`failed to get sandbox image "a.test/pause:1": no match for platform in manifest`, SandboxImageUnusable, ClassNode, "a.test/pause:1"},

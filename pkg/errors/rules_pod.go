@@ -247,9 +247,9 @@ var mountRules = []rule{
 	},
 	{
 		reason:   MountSourceMissing,
-		patterns: []string{`failed to resolve symlink .*: ` + notFound},
+		patterns: []string{`(?:failed to resolve symlink|failed to fulfil mount request).*: ` + notFound},
 		cause:    "A volume's or device's path on the node is missing, or is a link to nothing.",
-		fix:      "If this lasts, correct the hostPath or the link on the node.",
+		fix:      "Let the container restart. If this lasts, correct the hostPath, or mount the whole volume instead of a subPath.",
 	},
 	{
 		reason:   InvalidMount,

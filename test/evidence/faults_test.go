@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
@@ -33,8 +34,11 @@ func (p *pod) security() *cri.LinuxContainerSecurityContext {
 }
 
 func TestNoexecMount(t *testing.T) {
-	p := newPod(t, "/data/run.sh")
-	p.volume(unix.MS_NOEXEC)
+	// runc lifts noexec from a volume's own mount, but not from those below it.
+	p := newPod(t)
+	dir := p.volume(unix.MS_NOEXEC)
+	p.container.Mounts[0].HostPath = filepath.Dir(dir)
+	p.container.Command = []string{"/data/" + filepath.Base(dir) + "/run.sh"}
 	p.mustFail(errors.CommandNotExecutable, errors.ClassSpec, "noexec")
 }
 
