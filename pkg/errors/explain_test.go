@@ -79,6 +79,7 @@ var texts = []struct {
 	{crun + `unable to retrieve OCI runtime error (open /run/x/log.json: no such file or directory): exec: "runc": executable file not found in $PATH`, RuntimeBinaryNotFound, ClassNode, "runc"},
 	{crun + `unable to retrieve OCI runtime error (open /run/x/log.json: no such file or directory): fork/exec /opt/runc: exec format error`, RuntimeBinaryNotFound, ClassNode, "/opt/runc"},
 	{`failed to start shim: invalid runtime name x, correct runtime name should be either format like io.containerd.runc.v2`, RuntimeBinaryNotFound, ClassNode, ""},
+	{crun + "unable to retrieve OCI runtime error (open /run/x/log.json: no such file or directory): crun did not terminate successfully: exit status 127", RuntimeBinaryNotFound, ClassNode, "crun"},
 	{network + `plugin type="ptp" failed (add): failed to find plugin "ptp" in path [/opt/cni/bin]`, CNIPluginNotFound, ClassNode, "ptp"},
 	{network + `incompatible CNI versions; config is "1.1.0"`, InvalidCNIConfig, ClassNode, ""},
 	{`cannot load seccomp profile "/p/a.json": open /p/a.json: no such file or directory`, SeccompProfileNotFound, ClassNode, "/p/a.json"},

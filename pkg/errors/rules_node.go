@@ -35,6 +35,13 @@ var infrastructureRules = []rule{
 		patterns: []string{`failed to resolve runtime path`, `invalid runtime name`},
 	},
 	{
+		reason:   RuntimeBinaryNotFound,
+		patterns: []string{`(\S+) did not terminate successfully: exit status 12[67]\b`},
+		cause:    "The runtime program {} cannot run on this node.",
+		possible: []string{"a shared library that it needs is missing or too old", "it is a wrapper whose target is missing"},
+		fix:      "Run it with --version on the node to see what it lacks.",
+	},
+	{
 		reason:   CNIPluginNotFound,
 		patterns: []string{`failed to find plugin "([^"]*)" in path`, `network for sandbox.*fork/exec (\S+): (?:` + notFound + `|permission denied|exec format error)`},
 		cause:    "The CNI plugin {} is missing on this node, or cannot run.",
