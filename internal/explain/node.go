@@ -5,11 +5,8 @@ import (
 	stderrors "errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose"
@@ -17,6 +14,7 @@ import (
 	"github.com/crishim/crishim/internal/standin"
 	"github.com/crishim/crishim/internal/upstream"
 	"github.com/crishim/crishim/pkg/errors"
+	"github.com/crishim/crishim/pkg/proxy"
 )
 
 // ErrNoSuchPod says that neither containerd nor the shim has a trace of a pod.
@@ -41,10 +39,7 @@ type attempt struct {
 // the report still holds what could be found out.
 func (n Node) Pod(ctx context.Context, namespace, name string) (Report, error) {
 	report := Report{Problems: []Problem{}}
-	conn, err := grpc.NewClient("passthrough:///localhost",
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20)),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return n.Runtime.Dial(ctx) }))
+	conn, err := proxy.Dial(n.Runtime.Dial)
 	if err != nil {
 		return report, fmt.Errorf("connect to containerd: %w", err)
 	}

@@ -127,7 +127,11 @@ func explainOwn(pod Pod, c complaint, verdict Verdict, index int) errors.Diagnos
 	case c.problem == otherProblem:
 		return errors.Diagnosis{}
 	case e.Outcome == Fails:
-		// The trial saw the same, and has the better words.
+		// The trial saw the same, and has the better words. A whole directory that is
+		// missing may belong to a module that is not in the table.
+		if _, ofInterface := interfaceKeyOf(e.name); e.Reason == errors.UnknownSysctl && !ofInterface && !onNode(directoryOf(e.name)) {
+			repeats = lateRepeats
+		}
 	case c.name == congestion && c.writing && c.problem != badValue:
 		class = e.explainCongestion(c.problem)
 	case c.problem == turnedAway:

@@ -103,12 +103,14 @@ var modules = []module{
 	{"net.netfilter.nf_flowtable_", "nf_flow_table", "net.netfilter.nf_flowtable_tcp_timeout"},
 	{"net.nf_conntrack_max", "nf_conntrack", "net.netfilter.nf_conntrack_tcp_loose"},
 	{"net.bridge.", "br_netfilter", "net.bridge"},
+	{"net.dccp.", "dccp", "net.dccp"},
 	{"net.ipv4.vs.", "ip_vs", "net.ipv4.vs"},
 	{"net.ipv6.", "ipv6", "net.ipv6"},
 	{"net.mpls.", "mpls_router", "net.mpls"},
 	{"net.rds.tcp.", "rds_tcp", "net.rds.tcp"},
 	{"net.sctp.", "sctp", "net.sctp"},
 	{"net.smc.", "smc", "net.smc"},
+	{"net.tipc.", "tipc", "net.tipc"},
 	{"net.vsock.", "vsock", "net.vsock"},
 }
 

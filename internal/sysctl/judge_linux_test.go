@@ -74,7 +74,7 @@ func TestJudge(t *testing.T) {
 		{"read-only everywhere", podWith("net.ipv4.conf.all.mc_forwarding", "1"), Fails, errors.InvalidSysctl, "read-only"},
 		{"directory", podWith("net.ipv4.conf", "1"), Fails, errors.UnknownSysctl, "does not exist"},
 		{"wrong directory", podWith("net.ipv4.somaxconn", "1"), Fails, errors.UnknownSysctl, "nearest key is net.core.somaxconn"},
-		{"neighbour table", podWith("net.ipv4.tcp_mem", "1"), Fails, errors.SysctlNotNamespaced, "whole node"},
+		{"of the first namespace", podWith("net.ipv4.tcp_mem", "1"), Fails, errors.SysctlNotNamespaced, "whole node"},
 
 		// A real attempt may still succeed, so none of these is refused.
 		{"a plugin may move the range", podWith(portStart, "40000"), Fails, "", "in a new pod"},
@@ -278,6 +278,7 @@ func TestExplain(t *testing.T) {
 		{"moved by a plugin", "write /proc/sys/net/ipv4/ip_unprivileged_port_start: invalid argument", podWith(portStart, "2000"), errors.InvalidSysctl, spec, 0, "network plugin"},
 		{"others too", "write /proc/sys/kernel/msgmax: invalid argument", podWith("kernel.msgmax", "x", "net.core.nope", "1"), errors.InvalidSysctl, spec, 0, "net.core.nope"},
 		{"interface", "open /proc/sys/net/ipv4/conf/eth7/tag: no such file or directory", podWith("net.ipv4.conf.eth7.tag", "1"), errors.UnknownSysctl, spec, lateRepeats, "eth7"},
+		{"unknown module", "open /proc/sys/net/future/key: no such file or directory", podWith("net.future.key", "1"), errors.UnknownSysctl, spec, lateRepeats, "does not exist"},
 		{"VLAN", "open /proc/sys/net/ipv4/conf/eth0/100/tag: no such file or directory", podWith("net.ipv4.conf.eth0/100.tag", "1"), errors.UnknownSysctl, spec, lateRepeats, "eth0.100"},
 		{"no algorithm", "write /proc/sys/net/ipv4/tcp_congestion_control: no such file or directory", podWith(congestion, "bbr9"), errors.InvalidSysctl, spec, 0, "bbr9"},
 		{"algorithm's module", "write /proc/sys/net/ipv4/tcp_congestion_control: no such file or directory", podWith(congestion, "vegas"), errors.InvalidSysctl, node, 0, "tcp_vegas"},

@@ -1,14 +1,12 @@
 package sysctl
 
-import "strings"
-
 // safeToTry reports whether a write in a new namespace is known to stay there.
 // A namespace does not guarantee it: nf_conntrack_max and
 // tcp_allowed_congestion_control have changed the whole machine on some kernels,
 // nf_hooks_lwtunnel is a global switch, and tcp_congestion_control loads
 // modules. So keys are listed by name, and a new one is not tried until it is.
 func safeToTry(key string) bool {
-	switch key[:max(strings.LastIndexByte(key, '.'), 0)] {
+	switch directoryOf(key) {
 	case "net.ipv4.conf.all", "net.ipv4.conf.default", "net.ipv6.conf.all", "net.ipv6.conf.default":
 		return true // The kernel copies these two tables whole for each namespace.
 	}

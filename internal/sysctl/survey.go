@@ -167,7 +167,7 @@ func (t *trial) missing(e *entry) {
 		e.unknown(t.scratch.Keys(section))
 	}
 	// Only a directory that is there, and that no module adds to, is complete.
-	parent := e.name[:strings.LastIndexByte(e.name, '.')]
+	parent := directoryOf(e.name)
 	e.Proven = t.has(parent) && parent != "net" && !strings.HasPrefix(parent, "net.netfilter")
 }
 
@@ -187,15 +187,19 @@ func (t *trial) readOnly(e *entry) {
 // lookAtInterface never proves anything: the pod's interfaces only come with its
 // network. The loopback device shows which keys an interface has.
 func (t *trial) lookAtInterface(e *entry, key interfaceKey) {
-	if loopback := key.dir + ".lo"; t.has(loopback) && !t.has(loopback+"."+key.leaf) && !t.confined {
+	loopback := key.dir + ".lo"
+	switch mode, err := t.scratch.Mode(loopback + "." + key.leaf); {
+	case err == nil && !writable(mode):
+		e.readOnly()
+	case absent(err) && t.has(loopback) && !t.confined:
 		var candidates []string
 		for _, other := range t.scratch.Keys(loopback) {
 			candidates = append(candidates, key.dir+"."+key.device+strings.TrimPrefix(other, loopback))
 		}
 		e.unknown(candidates)
-		return
+	default:
+		e.unchecked("the network plugin sets up " + show(key.device) + " only when the pod starts")
 	}
-	e.unchecked("the network plugin sets up " + show(key.device) + " only when the pod starts")
 }
 
 // write lets the kernel judge one value, and reports whether it was taken.
@@ -237,6 +241,8 @@ func absent(err error) bool {
 }
 
 func writable(mode fs.FileMode) bool { return mode&0o222 != 0 }
+
+func directoryOf(name string) string { return name[:max(strings.LastIndexByte(name, '.'), 0)] }
 
 func wellFormed(name string) bool {
 	return !slices.Contains(strings.Split(name, "."), "") && !strings.ContainsRune(name, 0)

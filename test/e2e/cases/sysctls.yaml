@@ -146,3 +146,43 @@ cases:
     want: runs
     spec:
       securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: "500 60000"}, {name: net.ipv4.ip_unprivileged_port_start, value: "100"}]}
+
+  - name: sysctl-order-with-containerds-default
+    want: runs
+    logs: ["500 60000 0"]
+    container:
+      command: [sh, "-c", "cd /proc/sys/net/ipv4; echo $(cat ip_local_port_range ip_unprivileged_port_start); sleep 3600"]
+    spec:
+      securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: "500 60000"}]}
+
+  - name: sysctl-order-range-first
+    want: runs
+    logs: ["50000 60000 40000"]
+    container:
+      command: [sh, "-c", "cd /proc/sys/net/ipv4; echo $(cat ip_local_port_range ip_unprivileged_port_start); sleep 3600"]
+    spec:
+      securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "40000"}, {name: net/ipv4/ip_local_port_range, value: "50000 60000"}]}
+
+  - name: sysctl-order-in-user-namespace
+    want: runs
+    except: {debian: containerd 1.6 has no user namespaces}
+    logs: ["500 60000 100"]
+    container:
+      command: [sh, "-c", "cd /proc/sys/net/ipv4; echo $(cat ip_local_port_range ip_unprivileged_port_start); sleep 3600"]
+    spec:
+      hostUsers: false
+      securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "100"}, {name: net.ipv4.ip_local_port_range, value: "500 60000"}]}
+
+  - name: sysctl-interface-read-only
+    want: failed
+    reason: InvalidSysctl
+    mentions: [mc_forwarding, read-only]
+    spec:
+      securityContext: {sysctls: [{name: net.ipv4.conf.eth0.mc_forwarding, value: "1"}]}
+
+  - name: sysctl-typo-that-the-runtime-turns-away
+    want: failed
+    reason: UnknownSysctl
+    mentions: [nearest key is kernel.shmmax]
+    spec:
+      securityContext: {sysctls: [{name: kernel.shmmx, value: "1"}]}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCheckAndExplainCommandLines(t *testing.T) {
+	const tiny = "kind: Pod\nmetadata: {name: \"a\\e[2J\"}\nspec: {containers: [{resources: {limits: {memory: 1m}}}]}\n"
+	const windows = "../../examples/windows.yaml"
+	for _, c := range []struct {
+		args, stdin string
+		code        int
+		out, err    string
+	}{
+		{"check --os linux -", tiny, 1, `<stdin>:3: error: MemoryLimitTooLow: Pod/a\x1b[2J, spec.containers[0]`, ""},
+		{"check --os linux -o json -", tiny, 1, `"line": 3`, ""},
+		{"check -o json -", "kind: Service", 0, `"findings": []`, ""},
+		{"check " + windows, "", 0, "0 errors, 2 warnings", ""},
+		{"check --fix " + windows, "", 0, "windows\n      containers:", "removed"},
+		{"check --fix --os linux -", tiny, 1, tiny, "MemoryLimitTooLow"},
+		{"check --fix - " + windows, "a: b: c", 2, "", "<stdin>:1: not valid YAML"},
+		{"check - " + windows, "a: b: c", 2, "2 warnings", "<stdin>:1"},
+		{"check -", "", 2, "", "no Kubernetes object"},
+		{"check -", strings.Replace(tiny, "1m", "1MB", 1), 2, "", `<stdin>:3: spec.containers[0].resources.limits.memory is "1MB"`},
+		{"check", "", 2, "", "name a file"},
+		{"check --os plan9 -", "", 2, "", "linux or windows"},
+		{"check --fix -o json -", "", 2, "", "leave out -o json"},
+		{"explain invalidsysctl", "", 0, "InvalidSysctl (spec", ""},
+		{"explain InvalidSyctl", "", 2, "", "did you mean InvalidSysctl"},
+		{"explain -o json nothing known", "", 0, `"class": "unknown"`, ""},
+		{"explain exec /app: exec format error", "", 0, "unconfirmed", ""},
+		{"explain -", "\n", 2, "", "empty"},
+		{"explain -", `{"apiVersion": "v1", "items": [], "kind": "List"}`, 0, "0 pods: 0 stuck", ""},
+		{"explain -", `{"kind": "Pod", "metadata": {"name": "\u001b[2J"}, "status": {"reason": "Evicted"}}`, 1, `\x1b[2J: Evicted`, ""},
+		{"explain", "", 2, "", "NAMESPACE/POD"},
+		{"__complete explain invalids", "", 0, "InvalidSysctl\t", "directive"},
+	} {
+		var out, err strings.Builder
+		root := newRootCommand()
+		root.SetIn(strings.NewReader(c.stdin))
+		root.SetOut(&out)
+		root.SetErr(&err)
+		code := run(root, strings.Fields(c.args))
+		holds := func(got, want string) bool {
+			return strings.Contains(got, want) && (got == "") == (want == "") && !strings.Contains(got, "\x1b")
+		}
+		if code != c.code || !holds(out.String(), c.out) || !holds(err.String(), c.err) {
+			t.Errorf("crishim %s: exit %d\n%s\nstderr: %s", c.args, code, &out, &err)
+		}
+	}
+}
