@@ -31,6 +31,10 @@ test-e2e: ## Run the tests on a private node (Linux, root)
 	elif [ "$$(id -u)" != 0 ]; then echo "The tests on a real node did not run: they need root."; [ -z "$$CI" ]; \
 	else set -x; $(ON_NODE) ./test/...; fi
 
+.PHONY: test-sysctls
+test-sysctls: ## Compare every sysctl verdict with the runtime's, not a sample (Linux, root)
+	CRISHIM_TEST_SYSCTLS=all $(ON_NODE) -v -run TestVerdictsAgreeWithTheRuntime ./test/sysctl
+
 test-stacks: test-debian test-crun ## Run test/e2e on the other container runtimes
 
 test-debian test-crun:

@@ -108,6 +108,8 @@ func TestAYoungPodIsNotStuck(t *testing.T) {
 func TestBrokenListsDoNotPassForHealthy(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\"apiVersion\": \"v1\",\n\"items\": [{":                                 "line 2: not valid JSON",
+		"Warning: old client\n" + podJSON(inState("Pending", creating)):           "line 1: not valid JSON",
+		`{"kind": "List", "items": [{"kind": "Pod."}]}`:                           "not the name of a kind",
 		`{"kind": "List", "items": [{"kind": "Node", "status": {"phase": 1}}]}`:   "no pod",
 		`{"kind": "List", "items": [{"kind": "Pod", "status": {"phase": true}}]}`: "item 1 is not a pod",
 	} {

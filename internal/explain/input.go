@@ -64,12 +64,14 @@ type containerState struct {
 // reports false for any other text, such as a log line in JSON.
 func ParsePods(text string) (pods []Pod, ok bool, err error) {
 	var objects []Pod
+	matches := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) }
+	// Pods with something in front of them are an error, and not a text to explain:
+	// that would end with exit code 0.
 	switch {
-	case regexp.MustCompile(`^\s*\{\s*"(?:apiVersion|kind|items|metadata|spec|status)"\s*:`).MatchString(text) && strings.Contains(text, `"kind"`),
-		regexp.MustCompile(`^\s*\{\s*"apiVersion"\s*:`).MatchString(text):
-		objects, err = decodeJSON(text)
-	case regexp.MustCompile(`^(?:---\s+)?(?:apiVersion|kind): `).MatchString(text):
+	case matches(`^(?:---\s+)?(?:apiVersion|kind): `), strings.Contains(text, " phase: ") && matches(`(?m)^(?:  |- )?kind: Pod\s*$`):
 		objects, err = decodeYAML(text)
+	case matches(`^\{\s*"(?:apiVersion|kind|items)"\s*:`), strings.Contains(text, `"phase"`) && matches(`"kind":\s*"Pod(?:List)?"`):
+		objects, err = decodeJSON(text)
 	default:
 		return nil, false, nil
 	}
@@ -83,9 +85,12 @@ func ParsePods(text string) (pods []Pod, ok bool, err error) {
 			items = object.Items
 		}
 		for _, item := range items {
-			if item.Kind == "Pod" || (item.Kind == "" && object.Kind != item.Kind) {
+			switch {
+			case !manifest.ValidKind(item.Kind):
+				return nil, true, fmt.Errorf("%q is not the name of a kind", item.Kind)
+			case strings.EqualFold(item.Kind, "Pod") || (item.Kind == "" && object.Kind != ""):
 				pods = append(pods, item)
-			} else {
+			default:
 				others++
 			}
 		}
@@ -141,7 +146,7 @@ func decodeObject(raw []byte) (Pod, error) {
 		}
 		object.Items = append(object.Items, item)
 	}
-	if head.Kind == "Pod" {
+	if strings.EqualFold(head.Kind, "Pod") {
 		if err := json.Unmarshal(raw, &object); err != nil {
 			return Pod{}, fmt.Errorf("not a pod as kubectl prints it: %w", err)
 		}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -60,6 +61,9 @@ func (d *document) merge(mapping *yaml.Node) error {
 	var present map[string]bool
 	mapping.Content = make([]*yaml.Node, 0, len(own))
 	for i := 0; i+1 < len(own); i += 2 {
+		if strings.HasPrefix(own[i].Value, noBreakSpace) && own[i].Style == 0 {
+			return d.errorAt(own[i].Line, "this line is indented with no-break spaces (U+00A0); use plain spaces")
+		}
 		if own[i].Tag != "!!merge" {
 			mapping.Content = append(mapping.Content, own[i], own[i+1])
 			continue

@@ -143,15 +143,25 @@ func (d *document) syntaxError(err error) error {
 	} else if match := regexp.MustCompile(`^unknown anchor '(.*)'`).FindStringSubmatch(problem); match != nil {
 		line = lineOf(strings.Index(d.text, "*"+match[1]))
 	}
-	switch tab := regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`).FindStringIndex(d.text); {
-	case strings.Contains(problem, "exceeded max depth"):
+	if strings.Contains(problem, "exceeded max depth") {
 		return d.tooDeep(line)
-	case strings.Contains(d.text, "{{"):
-		problem += "; if this is a template, render it first, as with helm template"
-	case tab != nil:
-		problem += fmt.Sprintf("; line %d is indented with a tab, and YAML takes only spaces", d.linesBefore+lineOf(tab[0]))
+	}
+	for _, slip := range slips {
+		if at := regexp.MustCompile("(?m)" + slip.pattern).FindStringIndex(d.text); at != nil {
+			problem += fmt.Sprintf("; line %d %s", d.linesBefore+lineOf(at[0]), slip.advice)
+			break
+		}
 	}
 	return d.errorAt(line, "not valid YAML: "+problem)
+}
+
+// slips are the usual causes behind the parser's own words.
+var slips = []struct{ pattern, advice string }{
+	{"^```", "is a Markdown fence: remove it"},
+	{`^ *\t+ *[^\s#]`, "is indented with a tab, and YAML takes only spaces"},
+	{`(^ *|[:-])` + noBreakSpace, "has a no-break space (U+00A0) in place of a plain one"},
+	{`\{\{`, "looks like a template: render it first, as with helm template"},
+	{`^\s*//`, "is a // comment, which neither JSON nor YAML has"},
 }
 
 func (d *document) tooDeep(line int) error {

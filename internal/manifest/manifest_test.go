@@ -96,6 +96,9 @@ func TestBadInputNamesCauseAndLine(t *testing.T) {
 		{strings.Repeat(`{"a":`, 20000), "limit of 100 levels"},
 		{strings.Repeat("#", MaxBytes+1), "limit of 16 MiB"},
 		{plain + plain, "f:6: kind is set twice, first on line 1"},
+		{"```yaml\n" + plain, "line 1 is a Markdown fence"},
+		{"a:\u00a01\nb: 2\n", "line 1 has a no-break space"},
+		{"kind: Pod.\n", `f:1: kind is "Pod."`},
 		{"spec: {}\n", "f:1: the document has no kind"},
 		{"just words\n", "f:1: the document must be a mapping"},
 	} {

@@ -53,12 +53,22 @@ func appendObjects(objects []Object, v Value, impliedKind string) []Object {
 	case kind == "" && (v.Field("spec").Exists() || v.Field("metadata").Exists()):
 		v.Complain("has no kind")
 	case kind == "":
+	case !ValidKind(kind):
+		v.Field("kind").Complain("is %q, which is not the name of a kind", kind)
 	case isList && len(items.Items()) > 0:
 		return appendObjects(objects, items, itemKind)
 	default:
 		return append(objects, Object{v, kind})
 	}
 	return objects
+}
+
+// ValidKind reports whether any kind could have this name. An object with
+// another is a slip, and must not be passed over as some other kind.
+func ValidKind(kind string) bool {
+	return !strings.ContainsFunc(strings.ToLower(kind), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-'
+	})
 }
 
 // PodSpec is the spec of a workload's pods. It reports false for other kinds,

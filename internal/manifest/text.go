@@ -29,7 +29,10 @@ func ReadText(in io.Reader, limit int) (string, error) {
 	return strings.ReplaceAll(strings.TrimLeft(string(raw), byteOrderMark), "\n"+byteOrderMark, "\n"), nil
 }
 
-const byteOrderMark = "\uFEFF"
+const (
+	byteOrderMark = "\uFEFF"
+	noBreakSpace  = "\u00A0"
+)
 
 // utf16Order recognises UTF-16 by its mark, or by two ASCII characters at its start.
 func utf16Order(raw []byte) (order unicode.Endianness, wide bool) {
@@ -45,8 +48,7 @@ func utf16Order(raw []byte) (order unicode.Endianness, wide bool) {
 	return order, false
 }
 
-// checkCharacters finds what the YAML parser refuses without naming a line, or
-// takes for something else.
+// checkCharacters finds what the YAML parser refuses without naming a line.
 func checkCharacters(name, text string) error {
 	number := 0
 	for line := range strings.Lines(text) {
@@ -57,8 +59,6 @@ func checkCharacters(name, text string) error {
 			return &Error{name, number, "this line is not valid UTF-8; save the file as UTF-8 or UTF-16"}
 		case control >= 0:
 			return &Error{name, number, fmt.Sprintf("the control character %U is not allowed", line[control])}
-		case strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0") && !strings.Contains(text, ": |"):
-			return &Error{name, number, "this line is indented with no-break spaces (U+00A0); use plain spaces"}
 		}
 	}
 	return nil
