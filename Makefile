@@ -2,6 +2,8 @@
 export CGO_ENABLED := 0
 
 GO_TEST_FLAGS ?=
+SEED ?= 1
+FUZZ_TIME ?= 10s
 # Packages under test/ bring a node of their own; the rest are unit tests.
 UNIT := ./cmd/... ./internal/... ./pkg/...
 ON_NODE := go test -count=1 -p 1 -parallel 16 -timeout 30m $(GO_TEST_FLAGS)
@@ -10,6 +12,7 @@ with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-unit test-e2e test-stacks test-debian test-crun
+.PHONY: bench chaos fuzz
 .PHONY: lint lint-go lint-scripts dist kind-up kind-down e2e-kind clean
 
 help: ## List the targets
@@ -43,7 +46,7 @@ test-debian test-crun:
 lint: lint-go lint-scripts ## Run every linter
 
 lint-go:
-	GOOS=linux go vet -tags kind ./...
+	GOOS=linux go vet -tags kind,bench ./...
 	GOOS=windows go vet ./...
 	$(call with,golangci-lint) GOOS=linux golangci-lint run
 	$(call with,golangci-lint) GOOS=windows golangci-lint run
@@ -51,6 +54,15 @@ lint-go:
 lint-scripts:
 	$(call with,shellcheck) shellcheck $(SCRIPTS)
 	$(call with,shellcheck actionlint) actionlint
+
+bench: ## Measure latency and memory against containerd alone (Linux, root)
+	go test -tags bench -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
+
+chaos: ## Churn pods through 200 kills of the shim and other faults (Linux, root)
+	go test -count=1 -v -timeout 60m ./test/chaos -kills 200 -laps 2 -seed $(SEED)
+
+fuzz: ## Run each fuzz test for FUZZ_TIME
+	hack/fuzz $(FUZZ_TIME)
 
 dist: ## Build archives, packages and checksums in dist/
 	hack/dist/build

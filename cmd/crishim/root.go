@@ -21,6 +21,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newTranslateCommand())
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newStatusCommand())
+	root.AddCommand(newDoctorCommand())
 	root.AddCommand(newCheckCommand())
 	root.AddCommand(newExplainCommand())
 	root.AddCommand(newVersionCommand())

@@ -36,6 +36,8 @@ const (
 	Reorder Action = "reorder"
 	// Recover gives a pod a real sandbox in place of its stand-in.
 	Recover Action = "recover"
+	// Retry removes a container whose start was cut short by the shim's own end.
+	Retry Action = "retry"
 	// Mismatch is a request that observe mode would have refused, and that worked.
 	Mismatch Action = "mismatch"
 )

@@ -123,12 +123,16 @@ func (s *Shim) completeEvent(ctx context.Context, original proxy.Message) proxy.
 // ListContainers would show.
 func (s *Shim) completeStatuses(ctx context.Context, sandboxID string, statuses []*cri.ContainerStatus) (all []*cri.ContainerStatus, changed bool) {
 	for _, container := range statuses {
-		changed = s.explainExit(ctx, container) || changed
+		if s.discardInterrupted(ctx, container) {
+			changed = true
+			continue
+		}
+		all, changed = append(all, container), s.explainExit(ctx, container) || changed
 	}
 	for _, standIn := range s.standIns.ContainersIn(sandboxID) {
-		statuses, changed = append(statuses, standIn.Status()), true
+		all, changed = append(all, standIn.Status()), true
 	}
-	return statuses, changed
+	return all, changed
 }
 
 // announce tells of a change to a stand-in, with its sandbox as it is now.

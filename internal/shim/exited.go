@@ -65,7 +65,13 @@ func (s *Shim) realContainerStatus(ctx context.Context, request []byte, forward 
 		return reply, nil
 	}
 	container := &cri.ContainerStatus{}
-	if !s.decode(encoded, container) || !s.explainExit(ctx, container) {
+	if !s.decode(encoded, container) {
+		return reply, nil
+	}
+	if s.discardInterrupted(ctx, container) {
+		return proxy.Message{}, errDiscarded
+	}
+	if !s.explainExit(ctx, container) {
 		return reply, nil
 	}
 	overlay, err := proto.Marshal(&cri.ContainerStatusResponse{

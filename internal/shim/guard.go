@@ -20,13 +20,14 @@ const (
 	stepState     = "state"
 	stepOCISpec   = "oci-spec"
 	stepSingleton = "singleton"
+	stepRetry     = "retry"
 	stepList      = "list"
 	stepEvents    = "events"
 )
 
 // Steps lists the values of the failed-open metric's label.
 func Steps() []string {
-	return []string{stepPanic, stepDecode, stepSettings, stepSysctl, stepDiagnose, stepState, stepOCISpec, stepSingleton, stepList, stepEvents}
+	return []string{stepPanic, stepDecode, stepSettings, stepSysctl, stepDiagnose, stepState, stepOCISpec, stepSingleton, stepRetry, stepList, stepEvents}
 }
 
 // maxRulesRunning bounds the threads that a hung volume can pin.

@@ -63,6 +63,7 @@ type Options struct {
 type Shim struct {
 	Options
 
+	startedAt  time.Time
 	standIns   *standin.Store
 	verdicts   *verdicts.Store
 	faults     *faults.Tracker
@@ -79,6 +80,7 @@ type Shim struct {
 func New(options Options) *Shim {
 	s := &Shim{
 		Options:    options,
+		startedAt:  time.Now(),
 		standIns:   standin.Open(options.StateDir, options.Log),
 		verdicts:   verdicts.Open(options.StateDir, options.Log),
 		faults:     faults.Open(options.StateDir, options.Log),

@@ -108,6 +108,14 @@ func (s *Store) decide(id string, decide func() (Verdict, bool)) (verdict Verdic
 	return verdict, err
 }
 
+// Has reports whether a container has been given a verdict.
+func (s *Store) Has(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, known := s.verdicts[id]
+	return known
+}
+
 // All is every verdict, in no order.
 func (s *Store) All() []Verdict {
 	s.mu.Lock()

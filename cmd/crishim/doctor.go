@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/doctor"
+	"github.com/crishim/crishim/internal/install"
+	"github.com/crishim/crishim/pkg/translate"
+)
+
+func newDoctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that this node is set up for the shim",
+		Long: `Check the configuration, the shim, containerd, whether the kubelet and crictl go
+through the shim, the socket's permissions, the state directory and the kernel
+probe. Each problem comes with its fix. Exits 1 if a check fails.`,
+		Example: `  sudo crishim doctor
+  sudo crishim doctor -o json | jq '.checks[] | select(.result != "ok")'`,
+		Args: cobra.NoArgs,
+	}
+	source := config.AddFlags(command.Flags(), runtime.GOOS, "listen", "runtime-endpoint", "state-dir")
+	format := addOutputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		settings, err := source.Load()
+		report := doctor.Node{
+			OS: translate.OS(runtime.GOOS), Startup: settings.Startup, ConfigErr: err,
+			KubeletEndpoint: install.ThisMachine(io.Discard).KubeletEndpoint,
+			CrictlFile:      crictlFile(), CrictlVariable: os.Getenv("CONTAINER_RUNTIME_ENDPOINT"),
+		}.Examine(command.Context())
+		if *format == outputJSON {
+			err = writeJSON(command.OutOrStdout(), report)
+		} else {
+			err = printChecks(command.OutOrStdout(), report)
+		}
+		if err == nil && !report.Healthy {
+			return errFindings
+		}
+		return err
+	}
+	return command
+}
+
+func crictlFile() string {
+	usual := "/etc/crictl.yaml"
+	if runtime.GOOS == "windows" {
+		usual = filepath.Join(os.Getenv("USERPROFILE"), ".crictl", "crictl.yaml")
+	}
+	return cmp.Or(os.Getenv("CRI_CONFIG_FILE"), usual)
+}
+
+func printChecks(out io.Writer, report doctor.Report) error {
+	colours := map[doctor.Result]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Failed: red}
+	page := newPage(out)
+	for _, check := range report.Checks {
+		page.heading(span{colours[check.Result], fmt.Sprintf("%-8s", check.Result)}, span{bold, check.Name + ": "}, span{text: check.Detail})
+		page.detail("Fix: ", check.Fix)
+	}
+	return page.flush()
+}

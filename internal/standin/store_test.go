@@ -1,0 +1,80 @@
+package standin
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func sandboxNamed(name, annotation string) Sandbox {
+	return NewSandbox(&cri.RunPodSandboxRequest{Config: &cri.PodSandboxConfig{
+		Metadata:    &cri.PodSandboxMetadata{Name: name, Namespace: "ns", Uid: name},
+		Annotations: map[string]string{"fill": annotation},
+	}}, crierrors.Diagnosis{Reason: crierrors.InvalidSysctl, Class: crierrors.ClassSpec}, 1)
+}
+
+func TestStandInsAreBoundedInNumberAndSize(t *testing.T) {
+	byNumber, bySize := Open(t.TempDir(), quiet), Open(t.TempDir(), quiet)
+	for i := range MaxRecords - 1 {
+		byNumber.sandboxes.set(sandboxNamed(fmt.Sprint(i), ""), nil)
+	}
+	bySize.sandboxes.set(sandboxNamed("huge", ""), make([]byte, MaxListedBytes-1500))
+	for _, store := range []*Store{byNumber, bySize} {
+		last, err := store.AddSandbox(sandboxNamed("last", strings.Repeat("x", 1000)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		extra := sandboxNamed("extra", strings.Repeat("x", 1000))
+		if _, err := store.AddSandbox(extra); !errors.Is(err, ErrFull) {
+			t.Errorf("one too many: %v", err)
+		}
+		store.RemoveSandbox(last.ID)
+		if _, err := store.AddSandbox(extra); err != nil {
+			t.Errorf("with room again: %v", err)
+		}
+	}
+}
+
+// FuzzRecords shows that whatever loads is safe to give to the kubelet.
+func FuzzRecords(f *testing.F) {
+	id := strings.Repeat("a", IDLength)
+	seed := `{"format":1,"record":{"id":"` + id + `","pod":{"namespace":"n","name":"p","uid":"u"},"createdAt":1,` +
+		`"diagnosis":{"reason":"R","class":"spec"},"sandboxId":"s","name":"c","image":"i","logPath":"/var/log/0.log"}}`
+	for _, logPath := range []string{"/var/log/0.log", "", "/", "/b", "/var/*", "/var/..", "log"} {
+		f.Add([]byte(strings.Replace(seed, "/var/log/0.log", logPath, 1)))
+	}
+	f.Fuzz(func(t *testing.T, record []byte) {
+		dir := t.TempDir()
+		for _, folder := range []string{sandboxFolder, containerFolder} {
+			path := filepath.Join(dir, folder, id+".json")
+			if err := errors.Join(os.Mkdir(filepath.Dir(path), 0o700), os.WriteFile(path, record, 0o600)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		store := Open(dir, quiet)
+		for _, sandbox := range store.Sandboxes(func(Sandbox) bool { return true }) {
+			if _, err := proto.Marshal(sandbox.Status()); err != nil || sandbox.Status().GetMetadata().GetUid() == "" || sandbox.CreatedAt == 0 {
+				t.Errorf("loaded %+v, %v", sandbox, err)
+			}
+		}
+		for _, container := range store.Containers(func(Container) bool { return true }) {
+			status := container.Status()
+			_, err := proto.Marshal(status)
+			if log := status.GetLogPath(); err != nil || status.GetExitCode() == 0 || status.GetImageRef() == "" ||
+				strings.ContainsAny(log, "*?[") || strings.Count(filepath.ToSlash(filepath.Clean(log)), "/") < 2 {
+				t.Errorf("loaded %+v, %v", container, err)
+			}
+		}
+	})
+}

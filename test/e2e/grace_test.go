@@ -1,0 +1,101 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/crishim/crishim/test/kube"
+	"github.com/crishim/crishim/test/node"
+)
+
+const allowAll = `{"defaultAction": "SCMP_ACT_ALLOW"}`
+
+func withProfile(name, profile string, policy corev1.RestartPolicy) *corev1.Pod {
+	pod := kube.NewPod(name)
+	pod.Spec.RestartPolicy = policy
+	pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeLocalhost, LocalhostProfile: &profile},
+	}
+	return pod
+}
+
+func waitsWith(text string) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
+		statuses := kube.Statuses(pod)
+		return len(statuses) > 0 && statuses[0].State.Waiting != nil && strings.Contains(statuses[0].State.Waiting.Message, text)
+	}
+}
+
+func TestProfileThatArrivesWithinTheGraceLetsThePodStart(t *testing.T) {
+	t.Parallel()
+	n := node.Kubernetes(t)
+	pods := n.Namespace(t)
+	pods.Create(withProfile("patient", "in-time.json", corev1.RestartPolicyNever))
+	pods.WaitPod("patient", waitsWith("SeccompProfileNotFound"))
+	n.WriteFile(node.SeccompDir+"/in-time.json", allowAll)
+	if pod := pods.WaitPod("patient", kube.Running); kube.Restarted(pod) {
+		t.Errorf("it was restarted: %s", kube.Describe(pod))
+	}
+}
+
+func TestNothingWaitsForEverAndRestartingPodsRecover(t *testing.T) {
+	n := node.Kubernetes(t)
+	// A runtime that fails in words that no rule knows.
+	n.WriteFile("/run/odd-runtime", "#!/bin/sh\nfor word; do [ \"$last\" != --log ] || log=$word; last=$word; done\n"+
+		`[ -z "$log" ] || echo '{"level":"error","msg":"the moon is in the wrong phase"}' >>"$log"`+"\nexit 1\n")
+	n.Run("chmod", "+x", "/run/odd-runtime")
+	odd := node.Handler{Name: "odd", Binary: "/run/odd-runtime"}
+	n.Containerd.Start(node.ContainerdConfig{Handlers: []node.Handler{odd}})
+	n.Shim.Start("--node-fault-grace=5s", "--stuck-deadline=8s")
+	n.EnsureRuntimeClass(t, "late", "late")
+	n.EnsureRuntimeClass(t, "odd", "odd")
+
+	pods := n.Namespace(t)
+	pods.Create(withProfile("once", "too-late.json", corev1.RestartPolicyNever))
+	pods.Create(withProfile("container", "too-late.json", corev1.RestartPolicyAlways))
+	stuck, sandbox, withInit, withSidecar := kube.NewPod("stuck"), kube.NewPod("sandbox"), kube.NewPod("init"), kube.NewPod("sidecar")
+	stuck.Spec.RuntimeClassName = new("odd")
+	pods.Create(stuck)
+	sandbox.Spec.RestartPolicy, withInit.Spec.RestartPolicy = corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure
+	withInit.Spec.InitContainers = []corev1.Container{{Name: "first", Image: sandbox.Spec.Containers[0].Image, Command: []string{"true"}}}
+	withSidecar.Spec.InitContainers = []corev1.Container{{Name: "first", Image: sandbox.Spec.Containers[0].Image, RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}}
+	for _, pod := range []*corev1.Pod{sandbox, withInit, withSidecar} {
+		pod.Spec.RuntimeClassName = new("late")
+		pods.Create(pod)
+	}
+
+	wantFailure(t, pods.WaitPod("once", kube.Failed), "SeccompProfileNotFound", 69)
+	if state := wantFailure(t, pods.WaitPod("stuck", kube.Failed), "StartDeadlineExceeded", 69); !strings.Contains(state.Message, "wrong phase") {
+		t.Errorf("the message lacks the last error: %s", state.Message)
+	}
+	restarting := map[string]string{
+		"container": "SeccompProfileNotFound", "sandbox": "RuntimeHandlerNotFound", "init": "RuntimeHandlerNotFound", "sidecar": "RuntimeHandlerNotFound",
+	}
+	for name, reason := range restarting {
+		wantFailure(t, pods.WaitPod(name, hasFailure), reason, 69)
+	}
+
+	n.Shim.Kill()
+	n.WriteFile(node.SeccompDir+"/too-late.json", allowAll)
+	n.Containerd.Start(node.ContainerdConfig{Handlers: []node.Handler{odd, {Name: "late"}}})
+	n.Shim.Start()
+	for name := range restarting {
+		pod := pods.WaitPod(name, kube.Running)
+		kube.Eventually(t, name+"'s address in its hosts file", func() error {
+			hosts, _ := n.Run("kubectl", "exec", "-n", pods.Name, name, "-c", "app", "--", "cat", "/etc/hosts")
+			if address := pods.Pod(name).Status.PodIP; address == "" || !strings.Contains(hosts, address) {
+				return fmt.Errorf("address %q, hosts %q", address, hosts)
+			}
+			return nil
+		})
+		if sandboxes := n.Direct().Sandboxes(string(pod.UID)); len(sandboxes) != 1 {
+			t.Errorf("%s has real sandboxes %v", name, sandboxes)
+		}
+	}
+	wantFailure(t, pods.Pod("once"), "SeccompProfileNotFound", 69)
+}

@@ -1,0 +1,137 @@
+//go:build linux
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/crishim/crishim/test/kube"
+	"github.com/crishim/crishim/test/node"
+)
+
+func withBadSysctl(name string, policy corev1.RestartPolicy) *corev1.Pod {
+	pod := kube.WithSysctl(kube.NewPod(name), "kernel.shm_rmid_forced", "hello")
+	pod.Spec.RestartPolicy = policy
+	return pod
+}
+
+func hasFailure(pod *corev1.Pod) bool {
+	_, state := kube.Failure(pod)
+	return state != nil
+}
+
+func wantFailure(t *testing.T, pod *corev1.Pod, reason string, exitCode int32) *corev1.ContainerStateTerminated {
+	t.Helper()
+	_, state := kube.Failure(pod)
+	if state == nil || state.Reason != reason || state.ExitCode != exitCode {
+		t.Fatalf("want %s with exit code %d, got %s", reason, exitCode, kube.Describe(pod))
+	}
+	return state
+}
+
+func recordsOf(pod *corev1.Pod) []string {
+	files, _ := filepath.Glob(node.StateDir + "/*/*")
+	return slices.DeleteFunc(files, func(file string) bool {
+		content, _ := os.ReadFile(file)
+		return !strings.Contains(string(content), string(pod.UID))
+	})
+}
+
+func TestFailedPodShowsItsMessageOnceAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	pods := node.Kubernetes(t).Namespace(t)
+	pod := withBadSysctl("broken", corev1.RestartPolicyNever)
+	pod.Spec.HostNetwork = true
+	pod.Spec.Containers[0].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	second := pod.Spec.Containers[0]
+	second.Name = "second"
+	pod.Spec.Containers = append(pod.Spec.Containers, second)
+	pods.Create(pod)
+
+	pod = pods.WaitPod("broken", kube.Failed)
+	message := wantFailure(t, pod, "InvalidSysctl", 78).Message
+	if log := pods.Logs("broken", "second"); strings.Count(message, "Correct") != 1 || log != "InvalidSysctl: "+message+"\n" {
+		t.Errorf("message %q, log %q", message, log)
+	}
+	if len(recordsOf(pod)) != 3 {
+		t.Errorf("want a sandbox and two containers on disk, got %v", recordsOf(pod))
+	}
+	pods.DeletePod("broken")
+	kube.Eventually(t, "the kubelet to collect the stand-ins", func() error {
+		if left := recordsOf(pod); len(left) > 0 {
+			return fmt.Errorf("left: %v", left)
+		}
+		return nil
+	})
+}
+
+func TestJobTellsABrokenSpecByItsExitCode(t *testing.T) {
+	t.Parallel()
+	pods := node.Kubernetes(t).Namespace(t)
+	job := kube.NewJob(withBadSysctl("job", corev1.RestartPolicyNever))
+	job.Spec.BackoffLimit = new(int32(100))
+	job.Spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+		Action:      batchv1.PodFailurePolicyActionFailJob,
+		OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{78}},
+	}}}
+	pods.Create(job)
+	if ended := pods.WaitJob("job", batchv1.JobFailed); ended.Status.Failed != 1 {
+		t.Errorf("the Job ended after %d pods", ended.Status.Failed)
+	}
+}
+
+func TestRestartingPodsBackOffWithoutChurn(t *testing.T) {
+	t.Parallel()
+	n := node.Kubernetes(t)
+	pods := n.Namespace(t)
+	pods.Create(kube.NewDeployment(withBadSysctl("web", corev1.RestartPolicyAlways), 2))
+	pods.Create(withBadSysctl("on-failure", corev1.RestartPolicyOnFailure))
+	kube.Eventually(t, "the Deployment's pods", func() error {
+		if len(pods.Pods("")) < 3 {
+			return errors.New("not all there")
+		}
+		return nil
+	})
+	for _, pod := range pods.Pods("") {
+		backingOff := pods.WaitPod(pod.Name, func(pod *corev1.Pod) bool {
+			statuses := kube.Statuses(pod)
+			return len(statuses) > 0 && statuses[0].RestartCount >= 2 && hasFailure(pod)
+		})
+		wantFailure(t, backingOff, "InvalidSysctl", 78)
+		if sandboxes := n.Shimmed().Sandboxes(string(pod.UID)); len(sandboxes) != 1 || sandboxes[0].GetMetadata().GetAttempt() != 0 {
+			t.Errorf("%s has had more than one sandbox: %v", pod.Name, sandboxes)
+		}
+		if events := kube.DescribeEvents(pods.Events(pod.Name)); !strings.Contains(events, "BackOff") {
+			t.Errorf("%s has no back-off: %s", pod.Name, events)
+		}
+	}
+	if all := pods.Pods(""); len(all) != 3 {
+		t.Errorf("%d pods, want 3", len(all))
+	}
+}
+
+func TestEventedKubeletSeesStandInsAndDiagnoses(t *testing.T) {
+	n := node.Kubernetes(t)
+	n.Kubelet.Start(node.KubeletConfig{FeatureGates: map[string]bool{"EventedPLEG": true}})
+	pods := n.Namespace(t)
+	pods.Create(withBadSysctl("sandbox", corev1.RestartPolicyNever))
+	pods.Create(kube.NewPod("exited", "/app/crlf.sh"))
+	mixed := kube.NewPod("mixed", "true")
+	mixed.Spec.Containers = append(mixed.Spec.Containers, corev1.Container{Name: "empty", Image: "crishim.test/nocmd:1"})
+	pods.Create(mixed)
+
+	wantFailure(t, pods.WaitPod("sandbox", kube.Failed), "InvalidSysctl", 78)
+	wantFailure(t, pods.WaitPod("mixed", kube.Failed), "NoCommand", 78)
+	if _, state := kube.Failure(pods.WaitPod("exited", kube.Failed)); state.Reason != "InvalidScript" {
+		t.Errorf("the first exited status is %+v", state)
+	}
+}
