@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kind]
+  build-tags: [kind, bench]
   timeout: 15m
 
 linters:
