@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -15,8 +16,12 @@ import (
 
 // Limits on one file.
 const (
-	MaxBytes = 16 << 20
-	MaxDepth = 100
+	MaxBytes     = 16 << 20
+	MaxDepth     = 100
+	MaxDocuments = 20_000
+	// MaxEntries bounds lines, commas and brackets together, and so the values
+	// that the parser has to hold.
+	MaxEntries = 1_000_000
 	// MaxAliasedValues and MaxAliasedBytes bound what aliases may add.
 	MaxAliasedValues = 200_000
 	MaxAliasedBytes  = 4 * MaxBytes
@@ -63,9 +68,16 @@ func Read(name string, in io.Reader) (*File, error) {
 	if err := checkCharacters(name, text); err != nil {
 		return nil, err
 	}
+	if strings.Count(text, "\n")+strings.Count(text, ",")+strings.Count(text, "[")+strings.Count(text, "{") > MaxEntries {
+		return nil, fmt.Errorf("%s: the input is past the limit of %d lines, commas and brackets", name, MaxEntries)
+	}
+	parts := split(text)
+	if len(parts) > MaxDocuments {
+		return nil, fmt.Errorf("%s: the input is past the limit of %d documents", name, MaxDocuments)
+	}
 	budget := newBudget()
 	linesBefore := 0
-	for _, part := range split(text) {
+	for _, part := range parts {
 		d := &document{file: file, text: part, linesBefore: linesBefore, removed: map[*yaml.Node]bool{}}
 		if err := d.parse(budget); err != nil {
 			return nil, err
@@ -139,7 +151,9 @@ func (d *document) syntaxError(err error) error {
 	lineOf := func(offset int) int { return 1 + strings.Count(d.text[:max(offset, 0)], "\n") }
 	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); match != nil {
 		line, _ = strconv.Atoi(match[1])
-		problem = match[2]
+		if problem = match[2]; strings.HasPrefix(problem, "did not find expected") {
+			line = max(line, d.firstLineWith(problem))
+		}
 	} else if match := regexp.MustCompile(`^unknown anchor '(.*)'`).FindStringSubmatch(problem); match != nil {
 		line = lineOf(strings.Index(d.text, "*"+match[1]))
 	}
@@ -153,6 +167,20 @@ func (d *document) syntaxError(err error) error {
 		}
 	}
 	return d.errorAt(line, "not valid YAML: "+problem)
+}
+
+// firstLineWith bisects for the line that brings a problem on. The parser names
+// the start of the enclosing block, which may be far above it.
+func (d *document) firstLineWith(problem string) int {
+	const longest = 256 << 10
+	if len(d.text) > longest {
+		return 0
+	}
+	lines := strings.SplitAfter(d.text, "\n")
+	return sort.Search(len(lines), func(count int) bool {
+		err := yaml.Unmarshal([]byte(strings.Join(lines[:count], "")), new(yaml.Node))
+		return err != nil && strings.HasSuffix(err.Error(), problem)
+	})
 }
 
 // slips are the usual causes behind the parser's own words.

@@ -99,6 +99,9 @@ func TestBadInputNamesCauseAndLine(t *testing.T) {
 		{"```yaml\n" + plain, "line 1 is a Markdown fence"},
 		{"a:\u00a01\nb: 2\n", "line 1 has a no-break space"},
 		{"kind: Pod.\n", `f:1: kind is "Pod."`},
+		{plain + "    image: b\n   x: 1\ny: 2\n", "f:7: not valid YAML"},
+		{"[" + strings.Repeat("1,", MaxEntries) + "]", "limit of 1000000 lines"},
+		{strings.Repeat("---\n", MaxDocuments+1), "limit of 20000 documents"},
 		{"spec: {}\n", "f:1: the document has no kind"},
 		{"just words\n", "f:1: the document must be a mapping"},
 	} {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -100,35 +101,38 @@ func sameData(a, b *yaml.Node) bool {
 	return (a.Value == b.Value || a.ShortTag() == "!!null") && slices.EqualFunc(a.Content, b.Content, sameData)
 }
 
-// applyCuts works from the end, so that earlier positions stay true.
 func applyCuts(text string, cuts []cut) string {
-	later := func(a, b cut) int {
-		return cmp.Or(cmp.Compare(b.key.Line, a.key.Line), cmp.Compare(b.key.Column, a.key.Column))
-	}
-	slices.SortFunc(cuts, later)
-	lineStarts := []int{0}
-	for line := range strings.Lines(text) {
-		lineStarts = append(lineStarts, lineStarts[len(lineStarts)-1]+len(line))
-	}
-	for _, c := range slices.CompactFunc(cuts, func(a, b cut) bool { return later(a, b) == 0 }) {
-		lineStart := min(lineStarts[min(c.key.Line, len(lineStarts))-1], len(text))
-		start := lineStart
-		for range c.key.Column - 1 {
-			_, size := utf8.DecodeRuneInString(text[start:])
-			start += size
+	slices.SortFunc(cuts, func(a, b cut) int {
+		return cmp.Or(cmp.Compare(a.key.Line, b.key.Line), cmp.Compare(a.key.Column, b.key.Column))
+	})
+	var out []byte
+	done, start, line, column := 0, 0, 1, 1
+	for _, c := range cuts {
+		for start < len(text) && (line < c.key.Line || (line == c.key.Line && column < c.key.Column)) {
+			r, size := utf8.DecodeRuneInString(text[start:])
+			if start, column = start+size, column+1; r == '\n' {
+				line, column = line+1, 1
+			}
 		}
+		if start < done {
+			continue // Aliases lead to the same field, or into it, more than once.
+		}
+		cutField, length := cutBlock, 0
 		if c.flow {
-			text = cutFlow(text, start)
-		} else {
-			text = text[:lineStart] + cutBlock(text[lineStart:start], text[start:], c)
+			cutField = cutFlow
 		}
+		out, length = cutField(append(out, text[done:start]...), text[start:], c)
+		done = start + length
 	}
-	return text
+	return string(out) + text[done:]
 }
 
-// cutBlock drops the lines of a field, which starts rest and has lead before it
-// on its line. Its comments stay, each on a line of its own.
-func cutBlock(lead, rest string, c cut) string {
+// cutBlock takes the text before a field and from it on, and returns what comes
+// before the rest and how much to skip. The field's comments stay, each on a
+// line of its own.
+func cutBlock(before []byte, rest string, c cut) ([]byte, int) {
+	lineStart := bytes.LastIndexByte(before, '\n') + 1
+	lead := string(before[lineStart:])
 	margin := strings.Repeat(" ", len(lead))
 	trailing := lineComments(c.value, lineComments(c.key, nil))
 	var kept, between strings.Builder
@@ -156,15 +160,15 @@ func cutBlock(lead, rest string, c cut) string {
 		}
 		end = offset
 	}
-	rest = kept.String() + rest[end:]
-	if lead == margin {
-		return rest
+	before = append(before[:lineStart], kept.String()...)
+	switch {
+	case lead == margin:
+		return before, end
+	case strings.HasPrefix(rest[end:], margin):
+		// The field opened a list item, whose dash goes to what follows.
+		return append(before, lead...), end + len(margin)
 	}
-	// The field opened a list item, whose dash goes to what follows.
-	if next, ok := strings.CutPrefix(rest, margin); ok {
-		return lead + next
-	}
-	return strings.TrimRight(lead, " ") + "\n" + rest
+	return append(before, strings.TrimRight(lead, " ")+"\n"...), end
 }
 
 func lineComments(node *yaml.Node, found []string) []string {
@@ -177,13 +181,13 @@ func lineComments(node *yaml.Node, found []string) []string {
 	return found
 }
 
-// cutFlow drops the field of a {...} mapping that starts at start, with one comma.
-func cutFlow(text string, start int) string {
+// cutFlow does the same in a {...} mapping, where one comma goes too.
+func cutFlow(before []byte, rest string, _ cut) ([]byte, int) {
 	const space = " \t\n"
 	depth := 0
 	var quote byte
-	for i := start; i < len(text); i++ {
-		switch c := text[i]; {
+	for i := 0; i < len(rest); i++ {
+		switch c := rest[i]; {
 		case quote == '"' && c == '\\':
 			i++
 		case quote != 0:
@@ -197,11 +201,10 @@ func cutFlow(text string, start int) string {
 		case depth > 0 && (c == '}' || c == ']'):
 			depth--
 		case depth == 0 && c == ',':
-			return text[:start] + strings.TrimLeft(text[i+1:], space)
+			return before, len(rest) - len(strings.TrimLeft(rest[i+1:], space))
 		case depth == 0 && c == '}':
-			end := len(strings.TrimRight(text[:i], space))
-			return strings.TrimSuffix(strings.TrimRight(text[:start], space), ",") + text[end:]
+			return bytes.TrimSuffix(bytes.TrimRight(before, space), []byte(",")), len(strings.TrimRight(rest[:i], space))
 		}
 	}
-	return text
+	return before, 0
 }
