@@ -38,10 +38,10 @@ test-e2e: ## Run the tests on a private node (Linux, root)
 test-sysctls: ## Compare every sysctl verdict with the runtime's, not a sample (Linux, root)
 	CRISHIM_TEST_SYSCTLS=all $(ON_NODE) -v -run TestVerdictsAgreeWithTheRuntime ./test/sysctl
 
-test-stacks: test-debian test-crun ## Run test/e2e on the other container runtimes
+test-stacks: test-debian test-crun ## Run test/e2e and test/evidence on the other container runtimes
 
 test-debian test-crun:
-	CRISHIM_TEST_STACK=$(@:test-%=%) $(ON_NODE) ./test/e2e
+	CRISHIM_TEST_STACK=$(@:test-%=%) $(ON_NODE) ./test/e2e ./test/evidence
 
 lint: lint-go lint-scripts ## Run every linter
 

@@ -128,7 +128,7 @@ func (n *Node) startContainerd(config ContainerdConfig) {
 	n.must(writeFile(containerdConfig, text.String()))
 	n.must(writeFile(CNIConfig, cniNetwork))
 	for _, host := range []string{"_default", image.Domain} {
-		n.must(writeFile("/etc/containerd/certs.d/"+host+"/hosts.toml", fmt.Sprintf("server = %q\n", "http://"+registryAddress)))
+		n.must(writeFile("/etc/containerd/certs.d/"+host+"/hosts.toml", fmt.Sprintf("server = %[1]q\n[host.%[1]q]\n", "http://"+registryAddress)))
 	}
 	_, err := registry()
 	n.must(err)
