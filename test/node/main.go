@@ -27,6 +27,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/crishim/crishim/test/jail"
@@ -65,6 +66,11 @@ func Main(m *testing.M, tools ...string) {
 // start to get there. It returns an error if this machine cannot have one.
 func Enter(tools ...string) error {
 	if jail.Resume() {
+		if Stack() == "crun" {
+			// crun refuses to run beside a hybrid machine's unified hierarchy. Elsewhere there is none to unmount.
+			_ = syscall.Unmount("/sys/fs/cgroup/unified", 0)
+			_ = os.Remove("/sys/fs/cgroup/unified")
+		}
 		unavailable = nil
 		return nil
 	}

@@ -18,6 +18,7 @@ cases:
       runtimeClassName: gvisor
 
   - name: image-for-another-platform
+    except: {kind: "its images are imported, not pulled"}
     want: waits
     reason: WrongArchitecture
     mentions: [crishim.test/mainframe, linux/]
