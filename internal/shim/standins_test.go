@@ -199,6 +199,19 @@ func TestRepeatedRequestGetsTheSameStandIn(t *testing.T) {
 	})
 }
 
+// currentSandbox is the one that the kubelet would adopt.
+func (b *bed) currentSandbox() string {
+	b.Helper()
+	sandboxes := must(b.ListPodSandbox(b.Context(), &cri.ListPodSandboxRequest{})).GetItems()
+	newest := slices.MaxFunc(sandboxes, func(a, b *cri.PodSandbox) int { return cmp.Compare(a.GetCreatedAt(), b.GetCreatedAt()) })
+	for _, sandbox := range sandboxes {
+		if ready := sandbox.GetState() == cri.PodSandboxState_SANDBOX_READY; ready != (sandbox == newest) {
+			b.Errorf("the newest sandbox must be the only ready one: %v", sandboxes)
+		}
+	}
+	return newest.GetId()
+}
+
 func TestRestartRecoversOnceTheCauseIsGone(t *testing.T) {
 	for name, clockError := range map[string]time.Duration{"true clock": 0, "clock ahead": time.Hour, "clock behind": -time.Hour} {
 		t.Run(name, func(t *testing.T) {
@@ -231,14 +244,9 @@ func TestRestartRecoversOnceTheCauseIsGone(t *testing.T) {
 				if len(runs()) != 1 || runs()[0].GetConfig().GetMetadata().GetAttempt() != 2 {
 					b.Fatalf("real attempts: %v", runs())
 				}
-				sandboxes := must(b.ListPodSandbox(b.Context(), &cri.ListPodSandboxRequest{})).GetItems()
-				newest := slices.MaxFunc(sandboxes, func(a, b *cri.PodSandbox) int { return cmp.Compare(a.GetCreatedAt(), b.GetCreatedAt()) })
-				for _, sandbox := range sandboxes {
-					if ready := sandbox.GetState() == cri.PodSandboxState_SANDBOX_READY; ready != (sandbox == newest) || newest.GetId() == standIn {
-						b.Errorf("the real sandbox must be the newest and the only ready one: %v", sandboxes)
-					}
+				if p.id = b.currentSandbox(); p.id == standIn {
+					b.Error("the stand-in is still the current sandbox")
 				}
-				p.id = newest.GetId()
 				if b.status(must(p.create(2))).GetCreatedAt() <= b.status(failed).GetCreatedAt() {
 					b.Error("the real container is not the newest")
 				}

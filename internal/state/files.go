@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// CorruptFolder, under the state directory, holds the records that were set aside.
+	// CorruptFolder holds the records that were set aside, under the state directory.
 	CorruptFolder = "corrupt"
 	// maxSetAside keeps a failing disk from filling up with its own debris.
 	maxSetAside = 100
