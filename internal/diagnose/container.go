@@ -109,7 +109,7 @@ func (c *container) checkStart(suspect errors.Suspect) errors.Diagnosis {
 		{suspect.Reason == errors.InvalidEnvironment, c.checkEnvironment},
 		{suspects(errors.InvalidMount, errors.MountSourceMissing, errors.InvalidWorkingDir), c.checkMounts},
 		{suspects(errors.InvalidMount, errors.MountSourceMissing, errors.InvalidWorkingDir), c.checkWorkingDir},
-		{suspect.Reason == errors.UnknownUser, c.checkIDs},
+		{suspects(errors.UnknownUser), c.checkIDs},
 		{suspect.Reason == errors.InvalidWorkingDir, c.checkWorkingDirAccess},
 		{suspects(errors.CommandNotFound, errors.CommandNotExecutable, errors.NoCommand), func() errors.Diagnosis { return c.checkCommand(missing, denied) }},
 		{suspect.Reason == errors.InterpreterNotFound, func() errors.Diagnosis { return c.checkCommand(missing) }},

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
@@ -39,24 +38,16 @@ type Diagnoser struct {
 	nodeOS     string
 	nodeArch   string
 	cgroupRoot string
-	// workers has a slot for each diagnosis under way, also those given up on.
-	workers chan struct{}
 }
-
-// maxWorkers bounds the threads that a dead file server can hold.
-const maxWorkers = 64
 
 // New makes a Diagnoser for a node whose OS is "linux" or "windows".
 func New(client *upstream.Client, nodeOS string) *Diagnoser {
-	return &Diagnoser{
-		client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH,
-		cgroupRoot: inspect.CgroupRoot, workers: make(chan struct{}, maxWorkers),
-	}
+	return &Diagnoser{client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH, cgroupRoot: inspect.CgroupRoot}
 }
 
 // Diagnose explains a failure. A result that is not Known has nothing to say.
 // An error means that evidence could not be read, and may come with a weaker
-// diagnosis.
+// diagnosis. A read from a volume whose server is dead does not end with ctx.
 func (d *Diagnoser) Diagnose(ctx context.Context, f Failure) (errors.Diagnosis, error) {
 	var suspect errors.Suspect
 	if f.Text != "" {
@@ -68,26 +59,47 @@ func (d *Diagnoser) Diagnose(ctx context.Context, f Failure) (errors.Diagnosis, 
 	if f.Stage == errors.StagePull {
 		return d.diagnosePull(f, suspect), nil
 	}
-	proven, err := d.within(ctx, func() (errors.Diagnosis, error) {
-		switch f.Stage {
-		case errors.StageSandbox:
-			return d.diagnoseSandbox(ctx, f, suspect)
-		case errors.StageCreate:
-			return d.diagnoseCreate(ctx, f, suspect)
-		case errors.StageStart:
-			return d.diagnoseStart(ctx, f.ContainerID, suspect, errors.Innermost(f.Text))
-		default:
-			return d.diagnoseExit(ctx, f.ContainerID)
-		}
-	})
+	proven, err := d.diagnoseLinux(ctx, f, suspect)
 	if proven.Known() {
 		return proven, err
 	}
 	return withoutEvidence(suspect), err
 }
 
+func (d *Diagnoser) diagnoseLinux(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
+	switch f.Stage {
+	case errors.StageSandbox:
+		return d.diagnoseSandbox(ctx, f, suspect)
+	case errors.StageCreate:
+		return d.diagnoseCreate(ctx, f, suspect)
+	case errors.StageStart:
+		return d.diagnoseStart(ctx, f.ContainerID, suspect, errors.Innermost(f.Text))
+	default:
+		return d.diagnoseExit(ctx, f.ContainerID)
+	}
+}
+
 // Examine looks at a container in any state, also at one that is still running.
+// It gives up when ctx ends.
 func (d *Diagnoser) Examine(ctx context.Context, containerID string) (errors.Diagnosis, error) {
+	var (
+		diagnosis errors.Diagnosis
+		err       error
+		done      = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		diagnosis, err = d.examine(ctx, containerID)
+	}()
+	select {
+	case <-done:
+		return diagnosis, err
+	case <-ctx.Done():
+		return errors.Diagnosis{}, fmt.Errorf("read evidence: %w", ctx.Err())
+	}
+}
+
+func (d *Diagnoser) examine(ctx context.Context, containerID string) (errors.Diagnosis, error) {
 	status, err := d.status(ctx, containerID)
 	if err != nil {
 		return errors.Diagnosis{}, err
@@ -101,7 +113,7 @@ func (d *Diagnoser) Examine(ctx context.Context, containerID string) (errors.Dia
 	case status.GetState() != cri.ContainerState_CONTAINER_RUNNING || d.nodeOS == "windows":
 		return errors.Diagnosis{}, nil
 	}
-	return d.within(ctx, func() (errors.Diagnosis, error) { return d.diagnoseRunning(ctx, status) })
+	return d.diagnoseRunning(ctx, status)
 }
 
 func (d *Diagnoser) status(ctx context.Context, containerID string) (*cri.ContainerStatus, error) {
@@ -110,38 +122,6 @@ func (d *Diagnoser) status(ctx context.Context, containerID string) (*cri.Contai
 		return nil, fmt.Errorf("ask containerd for the container's status: %w", err)
 	}
 	return reply.GetStatus(), nil
-}
-
-// within gives up on work when ctx ends, which a read from a volume with a dead
-// server would not do by itself.
-func (d *Diagnoser) within(ctx context.Context, work func() (errors.Diagnosis, error)) (errors.Diagnosis, error) {
-	select {
-	case d.workers <- struct{}{}:
-	case <-ctx.Done():
-		return errors.Diagnosis{}, fmt.Errorf("wait for other diagnoses: %w", ctx.Err())
-	}
-	var (
-		diagnosis errors.Diagnosis
-		err       error
-		done      = make(chan struct{})
-	)
-	go func() {
-		defer func() {
-			// No caller can recover a panic of this goroutine.
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic while reading evidence: %v\n%s", cause, debug.Stack())
-			}
-			<-d.workers
-			close(done)
-		}()
-		diagnosis, err = work()
-	}()
-	select {
-	case <-done:
-		return diagnosis, err
-	case <-ctx.Done():
-		return errors.Diagnosis{}, fmt.Errorf("read evidence: %w", ctx.Err())
-	}
 }
 
 // withoutEvidence is what may be said on the text alone. That never blames the pod.

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,21 +79,5 @@ func TestRuntimeTextWithAnEnvironmentValueIsDropped(t *testing.T) {
 	got, _ := New(nil, "linux").Diagnose(t.Context(), Failure{Stage: errors.StageCreate, Text: "error running hook #0: bad token hunter2", Container: config})
 	if got.Reason != errors.RuntimeHookFailed || strings.Contains(got.Message(), "hunter2") {
 		t.Errorf("got %s", got)
-	}
-}
-
-func TestStuckOrPanickingWorkIsAnError(t *testing.T) {
-	d := New(nil, "linux")
-	ctx, cancel := context.WithCancel(t.Context())
-	if _, err := d.within(ctx, func() (errors.Diagnosis, error) { panic("a bug") }); err == nil || !strings.Contains(err.Error(), "a bug") {
-		t.Errorf("a panic gave %v", err)
-	}
-	stuck := func() (errors.Diagnosis, error) {
-		cancel()
-		<-t.Context().Done()
-		return general(errors.NoCommand, ""), nil
-	}
-	if got, err := d.within(ctx, stuck); err == nil || got.Known() {
-		t.Errorf("stuck work gave %+v, %v", got, err)
 	}
 }

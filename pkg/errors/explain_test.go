@@ -92,6 +92,7 @@ var texts = []struct {
 	{`get apparmor_parser version: exec: "apparmor_parser": executable file not found in $PATH`, AppArmorUnavailable, ClassNode, ""},
 	{runcInit + "write /proc/self/attr/keycreate: invalid argument", InvalidSELinuxLabel, ClassNode, ""},
 	{`failed to get sandbox runtime: no runtime for "vm" is configured`, RuntimeHandlerNotFound, ClassNode, "vm"},
+	{crun + "unknown version specified", RuntimeTooOld, ClassNode, ""},
 	{"CDI device injection failed: unresolvable CDI devices a.test/gpu=0", CDIDeviceNotFound, ClassNode, "a.test/gpu=0"},
 	{"CDI device injection failed: failed to stat CDI host device", CDIDeviceNotFound, ClassNode, ""},
 	{"failed to generate spec: not a device node", DeviceNotFound, ClassNode, ""},

@@ -36,6 +36,7 @@ const (
 	InvalidSELinuxLabel         Reason = "InvalidSELinuxLabel"
 	RuntimeHandlerNotFound      Reason = "RuntimeHandlerNotFound"
 	RuntimeBinaryNotFound       Reason = "RuntimeBinaryNotFound"
+	RuntimeTooOld               Reason = "RuntimeTooOld"
 	RuntimeHookFailed           Reason = "RuntimeHookFailed"
 	RuntimeNotPermitted         Reason = "RuntimeNotPermitted"
 	CNIPluginNotFound           Reason = "CNIPluginNotFound"

@@ -123,6 +123,10 @@ var nodeRules = []rule{
 		cause:    `The runtime handler "{}" is not configured on this node.`,
 	},
 	{
+		reason:   RuntimeTooOld,
+		patterns: []string{`(?:create failed|crun): unknown version specified`, `runtime handler does not support recursive read-only mounts`},
+	},
+	{
 		reason:   CDIDeviceNotFound,
 		patterns: []string{`unresolvable CDI devices ([^\s:"]+(?:, [^\s:"]+)*)`},
 		cause:    "No CDI specification on this node describes {}.",

@@ -130,8 +130,9 @@ var processRules = []rule{
 		possible: []string{"the image's USER is not in its /etc/passwd or /etc/group", "the image's layers are damaged on this node"},
 	},
 	{
-		reason:   UnknownUser,
-		patterns: []string{`cannot set [ug]id to unmapped user`, `(?:setuid|setgid|setresuid|setresgid|setgroups)(?: to \S+)?: invalid argument`, `setup user: invalid argument`},
+		reason: UnknownUser,
+		patterns: []string{`cannot set [ug]id to unmapped user`, `cannot be mapped to a host ID`,
+			`(?:setuid|setgid|setresuid|setresgid|setgroups)(?: to \S+)?: invalid argument`, `setup user: invalid argument`},
 		cause:    "The kernel refused the container's user or group id.",
 		possible: []string{"with hostUsers: false, runAsUser, runAsGroup or a supplemental group is outside the pod's range, usually 0 to 65535"},
 		fix:      "Use ids inside that range.",
