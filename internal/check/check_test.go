@@ -68,7 +68,7 @@ func TestFindings(t *testing.T) {
 		{"linux", app + "resources: {limits: {memory: 512}}", "error MemoryLimitTooLow spec.resources.limits.memory"},
 		{"linux", "containers: [{resources: {requests: {memory: 64m}, limits: {memory: 1288490188800m}}}]", "warning MemoryInMillibytes spec.containers[0].resources.requests.memory"},
 		{"linux", `containers: [{env: [{name: A, value: "\0"}]}]`, "error InvalidEnvironment spec.containers[0].env[0].value"},
-		{"linux", "contianers: []", "not-checked NotChecked spec.containers"},
+		{"linux", "container: []", "not-checked NotChecked spec.containers"},
 		{"linux", app + "securityContext: {fsGroup: 1}", ""},
 		{"windows", app + "securityContext: {fsGroup: 1}", "warning UnsupportedOnWindows spec.securityContext.fsGroup"},
 		{"windows", app + "securityContext: {fsGroup: 1}, os: {name: linux}", ""},

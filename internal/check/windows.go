@@ -48,7 +48,8 @@ func (w *workload) checkWindows() {
 			return
 		}
 		idle := value.Empty() || (option.Harmless != "" && value.Is(option.Harmless))
-		severity, outcome := SeverityError, ""
+		severity := SeverityError
+		var outcome string
 		switch {
 		case declared && forbiddenByAPI(option, idle):
 			outcome = "The API server refuses it when spec.os.name is windows."

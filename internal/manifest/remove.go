@@ -117,7 +117,8 @@ func applyCuts(text string, cuts []cut) string {
 		if start < done {
 			continue // Aliases lead to the same field, or into it, more than once.
 		}
-		cutField, length := cutBlock, 0
+		var length int
+		cutField := cutBlock
 		if c.flow {
 			cutField = cutFlow
 		}

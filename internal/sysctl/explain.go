@@ -116,6 +116,7 @@ func explainDefault(c complaint) errors.Diagnosis {
 		d.Reason = errors.UnknownSysctl
 	case forbidden:
 		d.Fix = "If the node is itself a container, let it write its pods' sysctls; or set " + option + " = false in containerd's configuration."
+	default:
 	}
 	return d
 }
