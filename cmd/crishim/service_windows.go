@@ -36,7 +36,7 @@ func allowService(command *cobra.Command, source *config.Source) {
 
 type windowsService struct{ source *config.Source }
 
-// Execute reports a failure with an exit code, which makes Windows restart the service.
+// Execute reports a failure to start as the service's exit code.
 func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, status chan<- svc.Status) (ownCode bool, code uint32) {
 	const waitHintMilliseconds = 60_000
 	status <- svc.Status{State: svc.StartPending, WaitHint: waitHintMilliseconds}
@@ -63,12 +63,16 @@ func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, s
 				}
 			}
 		case err := <-ended:
-			if err == nil {
+			if ctx.Err() != nil || err == nil {
 				return false, 0
 			}
 			exit, _ := exitCodeOf(err, true)
 			if exit == exitUsage {
 				logBadSettings(err)
+			}
+			if listening == nil {
+				// Windows restarts a service that dies, and not one that reports that it stopped.
+				os.Exit(exit)
 			}
 			return true, uint32(exit)
 		}

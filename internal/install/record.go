@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -227,12 +226,14 @@ func (n Node) dropRecord(r record) error {
 	if err := t.write(n.recordPath(), kindShim, content{}); err != nil {
 		return err
 	}
-	dir, err := t.locate(n.recordDir(), false)
+	backups, err := t.list(n.recordDir())
 	if err != nil {
 		return err
 	}
-	if err := os.RemoveAll(dir); err != nil {
-		return err
+	for _, backup := range backups {
+		if err := t.write(n.recordDir()+"/"+backup.Name(), kindShim, content{}); err != nil {
+			return err
+		}
 	}
 	for _, made := range slices.Backward(slices.Sorted(slices.Values(r.Directories))) {
 		t.removeIfEmpty(made)

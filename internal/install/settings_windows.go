@@ -7,15 +7,12 @@ import (
 	"strings"
 	"time"
 	"unicode/utf16"
-	"unsafe"
 
 	win "golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/registry"
 	"golang.org/x/sys/windows/svc/mgr"
 )
 
-// Setting reads the two values alone, and SetSetting changes one alone:
-// mgr.Service.UpdateConfig would write back all of another program's service.
 func (*serviceManager) Setting(service, name string) ([]byte, error) {
 	command, dependencies, err := readDefinition(service)
 	switch {
@@ -33,7 +30,7 @@ func (*serviceManager) Setting(service, name string) ([]byte, error) {
 }
 
 func (*serviceManager) SetSetting(service, name string, value []byte) error {
-	command, _, err := readDefinition(service)
+	command, dependencies, err := readDefinition(service)
 	switch {
 	case value == nil:
 		return deleteService(service)
@@ -42,36 +39,43 @@ func (*serviceManager) SetSetting(service, name string, value []byte) error {
 	case err != nil:
 		return err
 	case name == dependenciesSetting:
-		return configure(service, nil, multiString(string(value)))
+		return configure(service, command, string(value))
 	}
 	if program, _, ok := readNSSM(service, command); ok {
 		return writeNSSM(service, strings.TrimPrefix(string(value), nssmCommand(program, "")))
 	}
-	wide, err := win.UTF16PtrFromString(string(value))
-	if err != nil {
-		return err
-	}
-	return configure(service, wide, nil)
+	return configure(service, string(value), dependencies)
 }
 
+func serviceKey(name string) string { return `SYSTEM\CurrentControlSet\Services\` + name }
+
+// readDefinition reads the service manager's own database, with variables unexpanded.
 func readDefinition(name string) (command, dependencies string, err error) {
-	err = withService(name, win.SERVICE_QUERY_CONFIG, func(service *mgr.Service) error {
-		// Windows documents 8 KiB as the largest answer.
-		buffer := make([]uint64, 8<<10)
-		config := (*win.QUERY_SERVICE_CONFIG)(unsafe.Pointer(&buffer[0]))
-		var needed uint32
-		if err := win.QueryServiceConfig(service.Handle, config, uint32(8*len(buffer)), &needed); err != nil {
-			return err
+	if _, err := query(name); err != nil {
+		return "", "", err
+	}
+	key, err := registry.OpenKey(registry.LOCAL_MACHINE, serviceKey(name), registry.QUERY_VALUE)
+	if err != nil {
+		return "", "", fmt.Errorf("read service %s: %w", name, err)
+	}
+	defer func() { _ = key.Close() }()
+	command, _, err = key.GetStringValue("ImagePath")
+	// In a list of dependencies, a plus marks a group.
+	for _, list := range []struct{ value, mark string }{{"DependOnService", ""}, {"DependOnGroup", "+"}} {
+		names, _, listErr := key.GetStringsValue(list.value)
+		if !errors.Is(listErr, registry.ErrNotExist) {
+			err = errors.Join(err, listErr)
 		}
-		command = win.UTF16PtrToString(config.BinaryPathName)
-		for next := config.Dependencies; next != nil && *next != 0; {
-			dependency := win.UTF16PtrToString(next)
-			dependencies += dependency + "\n"
-			next = (*uint16)(unsafe.Add(unsafe.Pointer(next), 2*(len(utf16.Encode([]rune(dependency)))+1)))
+		for _, name := range names {
+			if name != "" {
+				dependencies += list.mark + name + "\n"
+			}
 		}
-		return nil
-	})
-	return command, dependencies, err
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("read service %s: %w", name, err)
+	}
+	return command, dependencies, nil
 }
 
 // multiString turns lines into a list that ends with two NULs, also when empty.
@@ -79,10 +83,16 @@ func multiString(lines string) *uint16 {
 	return &utf16.Encode([]rune(strings.ReplaceAll(lines, "\n", "\x00") + "\x00\x00"))[0]
 }
 
-func configure(name string, command, dependencies *uint16) error {
+// configure writes these two values alone, where mgr.Service.UpdateConfig would
+// write back all of another program's service.
+func configure(name, command, dependencies string) error {
+	wide, err := win.UTF16PtrFromString(command)
+	if err != nil {
+		return err
+	}
 	return withService(name, win.SERVICE_CHANGE_CONFIG, func(service *mgr.Service) error {
 		const same = win.SERVICE_NO_CHANGE
-		return win.ChangeServiceConfig(service.Handle, same, same, same, command, nil, nil, dependencies, nil, nil, nil)
+		return win.ChangeServiceConfig(service.Handle, same, same, same, wide, nil, nil, multiString(dependencies), nil, nil, nil)
 	})
 }
 
@@ -98,8 +108,9 @@ func createShimService(command string) error {
 		DisplayName:  "crishim",
 		Description:  "Sits between the kubelet and containerd, and explains why pods fail to start.",
 	}
+	dependencies := ""
 	if _, err := query("containerd"); err == nil {
-		config.Dependencies = []string{"containerd"}
+		dependencies = "containerd\n"
 	}
 	words := splitWords(command, windows)
 	if len(words) == 0 {
@@ -115,9 +126,8 @@ func createShimService(command string) error {
 	const resetAfterSeconds = 60
 	err = errors.Join(
 		// CreateService has quoted the words its own way.
-		configure(shimService, win.StringToUTF16Ptr(command), nil),
+		configure(shimService, command, dependencies),
 		service.SetRecoveryActions(restart, resetAfterSeconds),
-		service.SetRecoveryActionsOnNonCrashFailures(true),
 	)
 	if err != nil {
 		return errors.Join(fmt.Errorf("set the service up: %w", err), service.Delete())
@@ -144,9 +154,7 @@ func deleteService(name string) error {
 }
 
 // NSSM, which kubeadm's scripts use, keeps the real command line in the registry.
-func nssmKey(service string) string {
-	return `SYSTEM\CurrentControlSet\Services\` + service + `\Parameters`
-}
+func nssmKey(service string) string { return serviceKey(service) + `\Parameters` }
 
 func nssmCommand(program, arguments string) string { return `"` + program + `" ` + arguments }
 
