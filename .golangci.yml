@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kind, bench]
+  build-tags: [kind, bench, wine]
   timeout: 15m
 
 linters:

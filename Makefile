@@ -11,7 +11,7 @@ SCRIPTS = $(shell git grep -lIE '^.!.*(bash|/sh)$$' -- .ci hack ':!*.go')
 with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-unit test-e2e test-stacks test-debian test-crun
+.PHONY: help build demo test test-unit test-e2e test-windows test-stacks test-debian test-crun
 .PHONY: bench chaos fuzz
 .PHONY: lint lint-go lint-scripts dist kind-up kind-down e2e-kind clean
 
@@ -24,7 +24,7 @@ build: ## Build bin/crishim
 demo: ## Run broken pods on a private node, without and with crishim (Linux, root)
 	@go run ./hack/demo
 
-test: test-unit test-e2e ## Run the unit tests, the tests on a private node and the Windows tests
+test: test-unit test-e2e test-windows ## Run the unit tests, the tests on a private node and the Windows tests
 
 test-unit: ## Run the unit tests with the race detector
 	CGO_ENABLED=1 go test -race $(GO_TEST_FLAGS) $(UNIT)
@@ -38,6 +38,9 @@ test-e2e: ## Run the tests on a private node (Linux, root)
 test-sysctls: ## Compare every sysctl verdict with the runtime's, not a sample (Linux, root)
 	CRISHIM_TEST_SYSCTLS=all $(ON_NODE) -v -run TestVerdictsAgreeWithTheRuntime ./test/sysctl
 
+test-windows: ## Run crishim.exe and its installer under Wine (Linux)
+	hack/windows/test-wine
+
 test-stacks: test-debian test-crun ## Run test/e2e and test/evidence on the other container runtimes
 
 test-debian test-crun:
@@ -47,7 +50,7 @@ lint: lint-go lint-scripts ## Run every linter
 
 lint-go:
 	GOOS=linux go vet -tags kind,bench ./...
-	GOOS=windows go vet ./...
+	GOOS=windows go vet -tags wine ./...
 	$(call with,golangci-lint) GOOS=linux golangci-lint run
 	$(call with,golangci-lint) GOOS=windows golangci-lint run
 
