@@ -58,7 +58,13 @@ var windowsRules = []rule{
 		cause:    "The node's sandbox (pause) image is not a Windows image. The pod's own images are not at fault.",
 		fix:      "Set containerd's sandbox image to one that has a variant for the node's Windows build.",
 	},
-	{reason: WindowsVersionMismatch, patterns: []string{otherBuild, `a Windows version \S+-based image is incompatible with a \S+ host`}},
+	{reason: WindowsVersionMismatch, patterns: []string{`a Windows version \S+-based image is incompatible with a \S+ host`}},
+	{
+		reason:   WindowsVersionMismatch,
+		patterns: []string{otherBuild},
+		cause:    "An image is built on a Windows version that the node cannot run.",
+		possible: []string{"it is the container's image, if the container failed to start", "it is the node's pause image, if the sandbox did"},
+	},
 	{reason: LinuxImageOnWindows, patterns: []string{`image operating system "?linux"? cannot be used on this platform`}},
 	{
 		reason:   LinuxImageOnWindows,
@@ -87,7 +93,7 @@ var windowsRules = []rule{
 		patterns: []string{hcsCall + `.*` + badLogon, `failed to create user process token.*` + badLogon},
 		cause:    "Windows could not log on the container's user.",
 		possible: []string{"the image has no user named as in runAsUserName", "the pod's runAsUserName also applies to the pause image, which lacks that user",
-			"it is a domain account and no domain controller answers"},
+			"it is a domain account, which needs a gMSA instead"},
 		fix: "Set securityContext.windowsOptions.runAsUserName on the container, to ContainerUser or a user of its image.",
 	},
 	{
