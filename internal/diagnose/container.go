@@ -15,9 +15,10 @@ import (
 // container is the evidence about one container, for the length of one diagnosis.
 type container struct {
 	inspect.Container
-	status   *cri.ContainerStatus
-	nodeArch string
-	root     *inspect.Root
+	status     *cri.ContainerStatus
+	nodeArch   string
+	cgroupRoot string
+	root       *inspect.Root
 	// err is the first trouble in reading evidence. What could not be read is
 	// Unknowable to the checks, and so confirms nothing.
 	err error
@@ -28,7 +29,7 @@ func (d *Diagnoser) load(ctx context.Context, status *cri.ContainerStatus) (*con
 	if err != nil {
 		return nil, err
 	}
-	return &container{Container: record, status: status, nodeArch: d.nodeArch}, nil
+	return &container{Container: record, status: status, nodeArch: d.nodeArch, cgroupRoot: d.cgroupRoot}, nil
 }
 
 // failed keeps err, and reports whether there is one.
@@ -105,7 +106,7 @@ func (c *container) checkStart(suspect errors.Suspect) errors.Diagnosis {
 		fits bool
 		run  func() errors.Diagnosis
 	}{
-		{mayBeStarved(suspect), func() errors.Diagnosis { return c.checkMemory(suspect) }},
+		{mayBeStarved(suspect) || suspect.Reason == errors.SandboxGone, func() errors.Diagnosis { return c.checkMemory(suspect) }},
 		{suspect.Reason == errors.InvalidEnvironment, c.checkEnvironment},
 		{suspects(errors.InvalidMount, errors.MountSourceMissing, errors.InvalidWorkingDir), c.checkMounts},
 		{suspects(errors.InvalidMount, errors.MountSourceMissing, errors.InvalidWorkingDir), c.checkWorkingDir},

@@ -145,3 +145,20 @@ func TestFilesThatCannotBeReadConfirmNothing(t *testing.T) {
 		t.Errorf("got %q, %v", got, c.err)
 	}
 }
+
+func TestSandboxKilledForMemory(t *testing.T) {
+	for cgroupsPath, pod := range map[string]string{"/k/pod1/c": "k/pod1", "k-pod1.slice:cri-containerd:c": "k.slice/k-pod1.slice"} {
+		for events, want := range map[string]errors.Reason{"max 4": errors.MemoryLimitTooLow, "max 0": ""} {
+			c := containerOf(t.TempDir(), specs.Process{})
+			c.Spec.Linux = &specs.Linux{CgroupsPath: cgroupsPath, Resources: &specs.LinuxResources{Memory: &specs.LinuxMemory{Limit: new(int64(256 << 10))}}}
+			c.cgroupRoot = t.TempDir()
+			dir := filepath.Join(c.cgroupRoot, pod)
+			c.failed(os.MkdirAll(dir, 0o755))
+			c.failed(os.WriteFile(dir+"/memory.max", []byte("262144"), 0o644))
+			c.failed(os.WriteFile(dir+"/memory.events", []byte(events), 0o644))
+			if got := c.checkStart(errors.Explain(`sandbox container "x" is not running`)); got.Reason != want || c.err != nil {
+				t.Errorf("%s, %s: got %q, %v", cgroupsPath, events, got, c.err)
+			}
+		}
+	}
+}

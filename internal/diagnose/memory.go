@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,10 +61,32 @@ func (c *container) checkMemory(suspect errors.Suspect) errors.Diagnosis {
 	if diagnosis := errors.CheckMemoryLimit(limit, ""); diagnosis.Known() {
 		return diagnosis
 	}
-	if limit > 0 && limit <= borderlineMemory && (suspect.Reason == errors.MemoryLimitTooLow || c.status.GetReason() == oomKilled) {
+	switch {
+	case limit <= 0 || limit > borderlineMemory:
+	case suspect.Reason == errors.MemoryLimitTooLow || c.status.GetReason() == oomKilled:
 		return borderline(limit, "container")
+	case suspect.Reason == errors.SandboxGone:
+		// A small runtime gets the sandbox up, which is then killed.
+		pod, err := inspect.ReadMemory(c.cgroupRoot, podCgroup(linux.CgroupsPath))
+		if !c.failed(err) && pod.Reached && pod.Limit <= borderlineMemory {
+			return borderline(pod.Limit, "pod")
+		}
 	}
 	return errors.Diagnosis{}
+}
+
+// podCgroup is the parent of a container's cgroup. With systemd that is given
+// as a-b.slice:prefix:name, which stands for /a.slice/a-b.slice.
+func podCgroup(cgroupsPath string) string {
+	slice, _, systemd := strings.Cut(cgroupsPath, ".slice:")
+	if !systemd {
+		return path.Dir(cgroupsPath)
+	}
+	dir, parts := "", strings.Split(slice, "-")
+	for i := range parts {
+		dir += "/" + strings.Join(parts[:i+1], "-") + ".slice"
+	}
+	return dir
 }
 
 func borderline(limit int64, owner string) errors.Diagnosis {

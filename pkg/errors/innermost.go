@@ -54,7 +54,8 @@ var (
 
 	// Old runc quotes a whole NAME=value, and hcsshim a whole process. A value may
 	// hold any quote, so no end of it can be trusted: the rest of the text goes.
-	quotedEnvironment = lazy(`(?is)(invalid\s+environment\s+variable)(?:\s+\\*"([\w.-]+)\\*":\s+(?:value|name)\s+contains\s+nul+\s+byte)?.*`)
+	quotedEnvironment = lazy(`(?is)(?:invalid\s+environment\s+variable|environment\s+variable\s+(?:name|value)\s+can)` +
+		`(?:\s+\\*"([\w.-]+)\\*":\s+(?:value|name)\s+contains\s+nul+\s+byte)?.*`)
 	quotedProcess     = lazy(`(?is)(?:\s*extra\s+info:|\{?\\*"(?:CommandLine|CommandArgs|Environment)\\*":|(putenv)\s).*`)
 	quotedCommandLine = lazy(`(?is)(from\s+commandline).*?(:\s+failed\s+to\s+find\s+executable(?:\s+\\*"[^"\s]*")?|$).*`)
 
@@ -81,8 +82,8 @@ func flatten(text string) string {
 
 func withoutSecrets(text string) string {
 	if match := quotedEnvironment().FindStringSubmatch(text); match != nil {
-		text = strings.TrimSuffix(text, match[0]) + match[1]
-		if name := match[2]; name != "" {
+		text = strings.TrimSuffix(text, match[0]) + "invalid environment variable"
+		if name := match[1]; name != "" {
 			text += ` "` + name + `": value contains nul byte`
 		}
 	}

@@ -146,8 +146,9 @@ var nodeRules = []rule{
 		cause:    "A volume asks for mountPropagation, but the node's mount {} is private.",
 	},
 	{
-		reason:   CgroupDriverMismatch,
-		patterns: []string{`expected cgroupsPath to be of format "slice:prefix:name"`, `cgroup-parent for systemd cgroup should be a valid slice`, `invalid slice name`, `systemd not running on this host`},
+		reason: CgroupDriverMismatch,
+		patterns: []string{`expected cgroupsPath to be of format "slice:prefix:name"`, `cgroup-parent for systemd cgroup should be a valid slice`, `invalid slice name`,
+			`systemd not running on this host`, `create failed: systemd not supported`},
 	},
 	{
 		reason: CgroupUnavailable,

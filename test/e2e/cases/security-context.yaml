@@ -51,7 +51,6 @@ cases:
     want: failed
     reason: Error
     mentions: [may not enter /private, "0700"]
-    except: {crun: "crun itself refuses to enter it; see closed-working-directory in the unit tests"}
     container:
       workingDir: /private
       command: [cat, ./run.sh]

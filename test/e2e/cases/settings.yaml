@@ -25,6 +25,7 @@ cases:
   - name: env-nul
     want: failed
     reason: InvalidEnvironment
+    except: {crun: "crun cuts the value at the NUL and runs the pod"}
     mentions: [TOKEN]
     hides: [s3cr3t]
     container:
@@ -65,6 +66,7 @@ cases:
   - name: inside-read-only
     want: failed
     reason: InvalidMount
+    except: {crun: "crun makes mount points before it makes a volume read-only"}
     mentions: [/data/sub, read-only]
     container:
       volumeMounts: [{name: outer, mountPath: /data, readOnly: true}, {name: inner, mountPath: /data/sub}]
@@ -95,6 +97,7 @@ cases:
   - name: workdir-in-read-only-volume
     want: failed
     reason: InvalidWorkingDir
+    except: {crun: "crun makes the directory before it makes a volume read-only"}
     mentions: [/data/work, '"data"', read-only]
     container:
       workingDir: /data/work
@@ -127,6 +130,7 @@ cases:
   - name: memory-borderline
     want: failed
     reason: MemoryLimitTooLow
+    except: {crun: "crun starts some sandboxes in this little, so the outcome varies"}
     attempts: true
     mentions: [256Ki]
     container:
@@ -163,7 +167,7 @@ cases:
     want: failed
     reason: UnknownUser
     mentions: [uid 100000, "hostUsers: false"]
-    except: {debian: containerd 1.6 has no user namespaces}
+    except: {crun: no sandbox with a user namespace starts on the test node, debian: containerd 1.6 has no user namespaces}
     container:
       securityContext: {runAsUser: 100000}
     spec:
