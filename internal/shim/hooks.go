@@ -24,7 +24,7 @@ func (s *Shim) Hooks() proxy.Hooks {
 		cri.RuntimeService_ListPodSandbox_FullMethodName:  s.list(s.listedSandboxes),
 		cri.RuntimeService_ListContainers_FullMethodName:  s.list(s.listedContainers),
 
-		cri.RuntimeService_PodSandboxStatus_FullMethodName:          s.bySandbox(sandboxStatus, nil),
+		cri.RuntimeService_PodSandboxStatus_FullMethodName:          s.bySandbox(s.sandboxStatus, nil),
 		cri.RuntimeService_StopPodSandbox_FullMethodName:            s.bySandbox(s.stopSandbox, nil),
 		cri.RuntimeService_RemovePodSandbox_FullMethodName:          s.bySandbox(s.removeSandbox, s.removeRealSandbox),
 		cri.RuntimeService_PodSandboxStats_FullMethodName:           s.bySandbox(sandboxStats, nil),

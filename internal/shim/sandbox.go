@@ -82,14 +82,12 @@ func (s *Shim) standInSandbox(ctx context.Context, request *cri.RunPodSandboxReq
 	// A failed attempt can leave a real sandbox behind, and the stand-in must be
 	// newer than that whatever the clock says.
 	pod := standin.PodOf(request.GetConfig().GetMetadata())
-	others, err := s.Upstream.Runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{
-		Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{podUIDLabel: request.GetConfig().GetLabels()[podUIDLabel]}},
-	})
+	others, err := s.realSandboxes(ctx, request.GetConfig().GetLabels())
 	if err != nil {
 		return proxy.Message{}, fmt.Errorf("list the pod's sandboxes: %w", err)
 	}
 	createdAt := s.Now().UnixNano()
-	for _, other := range others.GetItems() {
+	for _, other := range others {
 		if other.GetState() == cri.PodSandboxState_SANDBOX_READY && other.GetMetadata().GetAttempt() == request.GetConfig().GetMetadata().GetAttempt() {
 			return proxy.Message{}, errAlreadyMade
 		}

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,8 +15,28 @@ import (
 
 // sandboxStatus leaves the reply's timestamp zero, as containerd does. Otherwise
 // a kubelet with evented PLEG would look for the containers in this reply alone.
-func sandboxStatus(_ context.Context, sandbox standin.Sandbox) (proxy.Message, error) {
+func (s *Shim) sandboxStatus(ctx context.Context, sandbox standin.Sandbox) (proxy.Message, error) {
+	if !sandbox.Stopped && s.isSuperseded(ctx, sandbox) {
+		s.markStopped(ctx, sandbox.ID)
+		sandbox.Stopped = true
+	}
 	return answer(&cri.PodSandboxStatusResponse{Status: sandbox.Status()})
+}
+
+// isSuperseded reports whether a pod has got a real sandbox without its stand-in
+// being stopped: while the shim was uninstalled, or just before a crash. Shown two
+// ready sandboxes, the kubelet would kill the running pod.
+func (s *Shim) isSuperseded(ctx context.Context, sandbox standin.Sandbox) bool {
+	others, _ := s.realSandboxes(ctx, sandbox.Labels)
+	return slices.ContainsFunc(others, func(other *cri.PodSandbox) bool { return other.GetState() == cri.PodSandboxState_SANDBOX_READY })
+}
+
+// realSandboxes lists containerd's sandboxes of the kubelet's pod with these labels.
+func (s *Shim) realSandboxes(ctx context.Context, labels map[string]string) ([]*cri.PodSandbox, error) {
+	reply, err := s.Upstream.Runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{
+		Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{podUIDLabel: labels[podUIDLabel]}},
+	})
+	return reply.GetItems(), err
 }
 
 func sandboxStats(_ context.Context, sandbox standin.Sandbox) (proxy.Message, error) {

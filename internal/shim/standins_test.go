@@ -255,6 +255,17 @@ func TestRestartRecoversOnceTheCauseIsGone(t *testing.T) {
 	}
 }
 
+func TestStandInGivesWayToASandboxMadeWithoutTheShim(t *testing.T) {
+	inBed(t, func(b *bed) {
+		p := b.pod("p", "k=bad").run()
+		time.Sleep(time.Hour)
+		made := must(b.options.Upstream.Runtime.RunPodSandbox(b.Context(), &cri.RunPodSandboxRequest{Config: p.config}))
+		if b.sandboxStatus(p.id).GetState() != cri.PodSandboxState_SANDBOX_NOTREADY || b.currentSandbox() != made.GetPodSandboxId() {
+			b.Error("the pod has two ready sandboxes")
+		}
+	})
+}
+
 func TestPodStoppedDuringRecoveryLeavesNoReadySandbox(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.fail("RunPodSandbox", "spec")

@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/crishim/crishim/test/kube"
@@ -98,4 +100,31 @@ func TestNothingWaitsForEverAndRestartingPodsRecover(t *testing.T) {
 		}
 	}
 	wantFailure(t, pods.Pod("once"), "SeccompProfileNotFound", 69)
+}
+
+func TestPodThatRanWithoutTheShimOutlivesItsOldStandIn(t *testing.T) {
+	n := node.Kubernetes(t)
+	n.Shim.Start("--node-fault-grace=1ms")
+	n.EnsureRuntimeClass(t, "later", "later")
+	pods, pod := n.Namespace(t), kube.NewPod("app")
+	pod.Spec.RestartPolicy, pod.Spec.RuntimeClassName = corev1.RestartPolicyAlways, new("later")
+	pods.Create(pod)
+	pods.WaitPod("app", hasFailure)
+
+	n.Kubelet.Stop()
+	n.Containerd.Start(node.ContainerdConfig{Handlers: []node.Handler{{Name: "later"}}})
+	n.Kubelet.Start(node.KubeletConfig{Direct: true})
+	pod = pods.WaitPod("app", kube.Running)
+	before := n.Direct().Containers(string(pod.UID))
+
+	n.Kubelet.Start(node.KubeletConfig{})
+	// Once a new pod runs, the kubelet has synced the old one too.
+	pods.Create(kube.NewPod("marker"))
+	pods.WaitPod("marker", kube.Running)
+	if events := pods.Events("app"); slices.ContainsFunc(events, func(event corev1.Event) bool { return event.Reason == "Killing" }) {
+		t.Errorf("the kubelet killed the pod: %v", events)
+	}
+	if after := n.Direct().Containers(string(pod.UID)); len(after) != 1 || !proto.Equal(after[0], before[0]) {
+		t.Errorf("containers were %v and are %v", before, after)
+	}
 }
