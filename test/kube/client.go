@@ -32,7 +32,7 @@ func Eventually(t T, what string, check func() error) {
 	}
 }
 
-// ErrHopeless, wrapped in a check's error, ends the wait at once.
+// ErrHopeless ends a wait at once when a check's error wraps it.
 var ErrHopeless = errors.New("no use waiting")
 
 // Poll calls check until it returns nil or time is up, and returns its last answer.

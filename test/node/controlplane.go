@@ -20,7 +20,7 @@ import (
 const (
 	kubeconfig = "/etc/kubernetes/admin.conf"
 	signingKey = "/etc/kubernetes/sa.key"
-	tokenFile  = "/etc/kubernetes/tokens.csv"
+	usersFile  = "/etc/kubernetes/users.csv"
 	apiURL     = "https://127.0.0.1:6443"
 	etcdURL    = "http://127.0.0.1:2379"
 )
@@ -43,7 +43,7 @@ func (n *Node) startControlPlane() {
 		return
 	}
 	token := rand.Text()
-	n.must(writeFile(tokenFile, token+",admin,admin,system:masters\n"))
+	n.must(writeFile(usersFile, token+",admin,admin,system:masters\n"))
 	n.must(writeFile(kubeconfig, fmt.Sprintf(kubeconfigFormat, apiURL, token)))
 	n.must(writeSigningKey())
 	n.Cluster = &kube.Cluster{URL: apiURL, Token: token, NodeName: jail.Hostname, HTTP: &http.Client{Transport: &http.Transport{
@@ -52,7 +52,7 @@ func (n *Node) startControlPlane() {
 	}}}
 
 	n.launch("etcd", "--data-dir=/run/etcd", "--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL)
-	n.launch("kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir=/etc/kubernetes/pki", "--token-auth-file="+tokenFile,
+	n.launch("kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir=/etc/kubernetes/pki", "--token-auth-file="+usersFile,
 		"--service-account-key-file="+signingKey, "--service-account-signing-key-file="+signingKey, "--service-account-issuer=node",
 		"--advertise-address="+jail.Address, "--service-cluster-ip-range=10.202.0.0/24", "--allow-privileged",
 		"--kubelet-preferred-address-types=InternalIP", "--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",

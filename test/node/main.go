@@ -42,14 +42,14 @@ const (
 	rootVariable  = "CRISHIM_TEST_CHECKOUT"
 )
 
-// unavailable says why this process is not in a node.
-var unavailable = errors.New("TestMain does not call node.Main")
+// errUnavailable says why this process is not in a node.
+var errUnavailable = errors.New("TestMain does not call node.Main")
 
 // Main runs a package's tests inside a private node, and exits. Tools that the
 // tests need beyond the node's own are named as hack/install-tools names them.
 func Main(m *testing.M, tools ...string) {
-	if unavailable = Enter(tools...); unavailable != nil {
-		fmt.Fprintln(os.Stderr, "Tests on a real node cannot run here:", unavailable)
+	if errUnavailable = Enter(tools...); errUnavailable != nil {
+		fmt.Fprintln(os.Stderr, "Tests on a real node cannot run here:", errUnavailable)
 		if os.Getenv("CI") != "" {
 			os.Exit(1)
 		}
@@ -71,7 +71,7 @@ func Enter(tools ...string) error {
 			_ = syscall.Unmount("/sys/fs/cgroup/unified", 0)
 			_ = os.Remove("/sys/fs/cgroup/unified")
 		}
-		unavailable = nil
+		errUnavailable = nil
 		return nil
 	}
 	if err := jail.Check(); err != nil {

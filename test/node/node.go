@@ -76,11 +76,11 @@ func Kubernetes(t kube.T) *Node {
 
 func boot(t kube.T, want level) *Node {
 	t.Helper()
-	if unavailable != nil {
+	if errUnavailable != nil {
 		if skipper, ok := t.(interface{ Skip(args ...any) }); ok && os.Getenv("CI") == "" {
-			skipper.Skip("no private node: ", unavailable)
+			skipper.Skip("no private node: ", errUnavailable)
 		}
-		t.Fatalf("no private node: %v", unavailable)
+		t.Fatalf("no private node: %v", errUnavailable)
 	}
 	n := &Node{t: t}
 	n.Containerd = ContainerdDaemon{Daemon{n, containerd}}
