@@ -61,6 +61,7 @@ func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, s
 				case reload <- syscall.SIGHUP:
 				default:
 				}
+			default:
 			}
 		case err := <-ended:
 			if ctx.Err() != nil || err == nil {
@@ -72,7 +73,7 @@ func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, s
 			}
 			if listening == nil {
 				// Windows restarts a service that dies, and not one that reports that it stopped.
-				os.Exit(exit)
+				os.Exit(exit) //nolint:gocritic // serve has returned, so nothing is left to stop.
 			}
 			return true, uint32(exit)
 		}

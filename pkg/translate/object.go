@@ -18,23 +18,23 @@ type member struct {
 // is matches as Go's decoder does, and with it every runtime: in any case.
 func (m member) is(key string) bool { return strings.EqualFold(m.key, key) }
 
-// parseObject takes valid JSON and reports whether it is an object.
-func parseObject(text []byte) (object, bool) {
+// parseObject takes valid JSON and gives nothing for any value but an object.
+func parseObject(text []byte) object {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
-		return nil, false
+		return nil
 	}
 	var members object
 	for decoder.More() {
 		var next member
 		token, err := decoder.Token()
 		if err != nil || decoder.Decode(&next.value) != nil {
-			return nil, false
+			return nil
 		}
 		next.key, _ = token.(string)
 		members = append(members, next)
 	}
-	return members, true
+	return members
 }
 
 func (o object) encode() json.RawMessage {

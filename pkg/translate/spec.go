@@ -117,7 +117,7 @@ func (e *specEditor) record(field, old, why string) {
 // it for nil. Anything but an object is left for the runtime to judge.
 func (e *specEditor) edit(text json.RawMessage, fit func(member) json.RawMessage) json.RawMessage {
 	before := len(e.edits)
-	members, _ := parseObject(text)
+	members := parseObject(text)
 	var kept object
 	for _, m := range members {
 		if m.value = fit(m); m.value != nil {
@@ -237,7 +237,7 @@ func (e *specEditor) mountOptions(path string, text json.RawMessage) json.RawMes
 }
 
 func keysOf(text json.RawMessage) string {
-	members, _ := parseObject(text)
+	members := parseObject(text)
 	keys := make([]string, len(members))
 	for i, m := range members {
 		keys[i] = m.key

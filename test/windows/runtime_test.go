@@ -55,7 +55,7 @@ func newRuntimeServer() *grpc.Server {
 	return server
 }
 
-var errLinuxOptions = errors.New("Linux security options are not supported on Windows")
+var errLinuxOptions = errors.New("the request has Linux security options, which Windows does not support")
 
 // checkSandbox allows what every kubelet sends: namespace options and the default seccomp profile.
 func checkSandbox(config *cri.PodSandboxConfig) error {

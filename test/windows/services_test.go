@@ -31,7 +31,7 @@ func withService(name string, use func(*mgr.Service) error) error {
 	if err != nil {
 		return err
 	}
-	defer manager.Disconnect()
+	defer func() { _ = manager.Disconnect() }()
 	service, err := manager.OpenService(name)
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func createService(name, program string, dependencies []string, args ...string) 
 	if err != nil {
 		return err
 	}
-	defer manager.Disconnect()
+	defer func() { _ = manager.Disconnect() }()
 	service, err := manager.CreateService(name, program, mgr.Config{Dependencies: dependencies}, append([]string{name}, args...)...)
 	if err != nil {
 		return fmt.Errorf("create %s: %w", name, err)
