@@ -6,7 +6,7 @@ SEED ?= 1
 FUZZ_TIME ?= 10s
 # Packages under test/ bring a node of their own; the rest are unit tests.
 UNIT := ./cmd/... ./internal/... ./pkg/...
-ON_NODE := go test -count=1 -p 1 -parallel 16 -timeout 30m $(GO_TEST_FLAGS)
+ON_NODE := go test -count=1 -p 2 -parallel 16 -timeout 30m $(GO_TEST_FLAGS)
 SCRIPTS = $(shell git grep -lIE '^.!.*(bash|/sh)$$' -- .ci hack ':!*.go')
 with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 
