@@ -66,8 +66,9 @@ func (c *container) checkPath(complaint complaint) errors.Diagnosis {
 			return diagnosis
 		}
 		return c.checkAccess(trail, words, writes)
+	default:
+		return errors.Diagnosis{}
 	}
-	return errors.Diagnosis{}
 }
 
 // checkChild looks at a program that the container's own command failed to run.

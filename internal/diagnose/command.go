@@ -14,7 +14,7 @@ import (
 
 // checkCommand finds a fault of the container's command that shows as one of symptoms.
 func (c *container) checkCommand(symptoms ...symptom) errors.Diagnosis {
-	args := c.Spec.Process.Args
+	args := c.spec.Process.Args
 	if len(args) == 0 || args[0] == "" {
 		return found(errors.NoCommand, "The first word of the container's command is empty.", "Put the program to run first in command.")
 	}
@@ -29,7 +29,7 @@ func (c *container) checkCommand(symptoms ...symptom) errors.Diagnosis {
 
 // searchPath is PATH as the runtime takes it: the last definition wins.
 func (c *container) searchPath() string {
-	for _, variable := range slices.Backward(c.Spec.Process.Env) {
+	for _, variable := range slices.Backward(c.spec.Process.Env) {
 		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
 			return value
 		}
@@ -106,7 +106,7 @@ func (c *container) absence(command string, candidates []string) errors.Diagnosi
 	}
 	shown := command
 	if holdsArguments(command) {
-		shown = unexpanded(command, c.Spec.Process.Env)
+		shown = unexpanded(command, c.spec.Process.Env)
 	}
 	switch {
 	case strings.HasPrefix(command, "-"):
@@ -121,7 +121,7 @@ func (c *container) absence(command string, candidates []string) errors.Diagnosi
 	if !strings.Contains(command, "/") {
 		cause = fmt.Sprintf("The command %s is in no directory of the container's PATH (%s).", quote(shown), short(c.searchPath()))
 	} else if !path.IsAbs(command) {
-		cause = fmt.Sprintf("The command %s does not exist in the working directory, %s.", quote(shown), short(c.Spec.Process.Cwd))
+		cause = fmt.Sprintf("The command %s does not exist in the working directory, %s.", quote(shown), short(c.spec.Process.Cwd))
 	}
 	if near := c.nearMatch(command, candidates); near != "" {
 		cause += " The nearest match is " + short(near) + "."
@@ -159,7 +159,7 @@ func (c *container) nearMatch(command string, candidates []string) string {
 		return trail.Outcome == inspect.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0
 	}
 	base := path.Base(command)
-	for _, dir := range append([]string{c.Spec.Process.Cwd}, usualPlaces...) {
+	for _, dir := range append([]string{c.spec.Process.Cwd}, usualPlaces...) {
 		if name := path.Join(dir, base); isProgram(name) {
 			return name
 		}

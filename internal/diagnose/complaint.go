@@ -98,8 +98,9 @@ func parseComplaint(line string) (complaint, bool) {
 				return c, strings.HasPrefix(c.path, "/") && !otherReason().MatchString(line)
 			case notFound, notRunnable:
 				return c, strings.Contains(c.path, "/")
+			default:
+				return c, true
 			}
-			return c, true
 		}
 	}
 	return complaint{}, false

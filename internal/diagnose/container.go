@@ -2,10 +2,13 @@ package diagnose
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/inspect"
@@ -14,7 +17,9 @@ import (
 
 // container is the evidence about one container, for the length of one diagnosis.
 type container struct {
-	inspect.Container
+	spec *specs.Spec
+	// openRoot is put off until a check needs files.
+	openRoot   func() (*inspect.Root, error)
 	status     *cri.ContainerStatus
 	nodeArch   string
 	cgroupRoot string
@@ -24,12 +29,24 @@ type container struct {
 	err error
 }
 
+// load fetches the real OCI spec of a container or sandbox.
 func (d *Diagnoser) load(ctx context.Context, status *cri.ContainerStatus) (*container, error) {
-	record, err := inspect.ReadContainer(ctx, d.client, status.GetId())
+	record, err := d.client.Container(ctx, status.GetId())
 	if err != nil {
 		return nil, err
 	}
-	return &container{Container: record, status: status, nodeArch: d.nodeArch, cgroupRoot: d.cgroupRoot}, nil
+	spec := &specs.Spec{Process: &specs.Process{}}
+	if err := json.Unmarshal(record.GetSpec().GetValue(), spec); err != nil {
+		return nil, fmt.Errorf("read OCI spec: %w", err)
+	}
+	openRoot := func() (*inspect.Root, error) {
+		mounts, err := d.client.RootMounts(ctx, record)
+		if err != nil {
+			return nil, err
+		}
+		return inspect.NewRoot(mounts, spec)
+	}
+	return &container{spec: spec, openRoot: openRoot, status: status, nodeArch: d.nodeArch, cgroupRoot: d.cgroupRoot}, nil
 }
 
 // failed keeps err, and reports whether there is one.
@@ -43,7 +60,7 @@ func (c *container) failed(err error) bool {
 // files is nil when they cannot be read.
 func (c *container) files() *inspect.Root {
 	if c.root == nil && c.err == nil {
-		c.root, c.err = c.Root()
+		c.root, c.err = c.openRoot()
 	}
 	return c.root
 }
@@ -53,7 +70,7 @@ func (c *container) absolute(name string) string {
 	if path.IsAbs(name) {
 		return name
 	}
-	return strings.TrimSuffix(c.Spec.Process.Cwd, "/") + "/" + name
+	return strings.TrimSuffix(c.spec.Process.Cwd, "/") + "/" + name
 }
 
 func (c *container) find(name string) inspect.Trail {
@@ -79,7 +96,7 @@ func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors
 		return errors.Diagnosis{}, err
 	}
 	diagnosis := c.checkStart(suspect)
-	args := c.Spec.Process.Args
+	args := c.spec.Process.Args
 	quotesArguments := len(args) > 0 && holdsArguments(args[0]) && (!suspect.Known() || slices.Contains(aboutTheProcess, suspect.Reason))
 	switch {
 	case diagnosis.Known():
@@ -92,7 +109,7 @@ func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors
 	if quotesArguments {
 		said = ""
 	}
-	return quoting(diagnosis, said, c.Spec.Process.Env), c.err
+	return quoting(diagnosis, said, c.spec.Process.Env), c.err
 }
 
 // checkStart makes the checks that fit the suspect, in the runtime's own order.

@@ -47,7 +47,7 @@ func containerOf(image string, process specs.Process) *container {
 	root := func() (*inspect.Root, error) {
 		return inspect.NewRoot([]*types.Mount{{Type: "bind", Source: image}}, spec)
 	}
-	return &container{Container: inspect.Container{Spec: spec, Root: root}, status: &cri.ContainerStatus{ExitCode: 1}, nodeArch: "amd64"}
+	return &container{spec: spec, openRoot: root, status: &cri.ContainerStatus{ExitCode: 1}, nodeArch: "amd64"}
 }
 
 func complain(t testing.TB, c *container, line string) errors.Diagnosis {
@@ -105,7 +105,7 @@ func FuzzLogTextStaysOutOfMessages(f *testing.F) {
 		const secret = "hunter2"
 		c := containerOf(image, specs.Process{User: specs.User{UID: stranger, GID: stranger}, Cwd: "/"})
 		// A low port is checked against the sandbox, which takes containerd.
-		c.Spec.Process.Capabilities = &specs.LinuxCapabilities{Ambient: []string{"CAP_NET_BIND_SERVICE"}}
+		c.spec.Process.Capabilities = &specs.LinuxCapabilities{Ambient: []string{"CAP_NET_BIND_SERVICE"}}
 		if got := complain(t, c, before+secret+after); strings.Contains(got.String(), secret) {
 			t.Errorf("got %s", got)
 		}
@@ -150,7 +150,7 @@ func TestSandboxKilledForMemory(t *testing.T) {
 	for cgroupsPath, pod := range map[string]string{"/k/pod1/c": "k/pod1", "k-pod1.slice:cri-containerd:c": "k.slice/k-pod1.slice"} {
 		for events, want := range map[string]errors.Reason{"max 4": errors.MemoryLimitTooLow, "max 0": ""} {
 			c := containerOf(t.TempDir(), specs.Process{})
-			c.Spec.Linux = &specs.Linux{CgroupsPath: cgroupsPath, Resources: &specs.LinuxResources{Memory: &specs.LinuxMemory{Limit: new(int64(256 << 10))}}}
+			c.spec.Linux = &specs.Linux{CgroupsPath: cgroupsPath, Resources: &specs.LinuxResources{Memory: &specs.LinuxMemory{Limit: new(int64(256 << 10))}}}
 			c.cgroupRoot = t.TempDir()
 			dir := filepath.Join(c.cgroupRoot, pod)
 			c.failed(os.MkdirAll(dir, 0o755))

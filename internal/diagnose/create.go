@@ -34,7 +34,7 @@ func (d *Diagnoser) diagnoseCreate(ctx context.Context, f Failure, suspect error
 }
 
 func (d *Diagnoser) checkImageCommand(ctx context.Context, f Failure) (errors.Diagnosis, error) {
-	image, err := inspect.ReadImage(ctx, d.client, f.Container.GetImage())
+	image, err := readImage(ctx, d.client, f.Container.GetImage())
 	if err != nil {
 		return errors.Diagnosis{}, err
 	}
@@ -55,14 +55,14 @@ func (d *Diagnoser) checkUser(ctx context.Context, f Failure, suspect errors.Sus
 	if user == "" && security.GetRunAsGroup() != nil && !suspect.Unconfirmed {
 		return groupWithoutUser(security.GetRunAsGroup().GetValue(), "container", suspect), nil
 	}
-	image, err := inspect.ReadImage(ctx, d.client, f.Container.GetImage())
+	image, err := readImage(ctx, d.client, f.Container.GetImage())
 	if err != nil {
 		return diagnosis, err
 	}
 	if user == "" {
 		user, group, _ = strings.Cut(image.Config.User, ":")
 	}
-	err = image.WithRoot(ctx, d.client, f.SandboxID, func(root *inspect.Root) (err error) {
+	err = image.withRoot(ctx, d.client, f.SandboxID, func(root *inspect.Root) (err error) {
 		diagnosis, err = checkAccount(root, image.Name, "user", user, "/etc/passwd")
 		if err == nil && !diagnosis.Known() {
 			diagnosis, err = checkAccount(root, image.Name, "group", group, "/etc/group")

@@ -26,7 +26,7 @@ func checkVariables(environment []string) errors.Diagnosis {
 // checkEnvironment applies execve's limits: one for each string, and a quarter
 // of the stack for all together.
 func (c *container) checkEnvironment() errors.Diagnosis {
-	process := c.Spec.Process
+	process := c.spec.Process
 	if diagnosis := checkVariables(process.Env); diagnosis.Known() {
 		return diagnosis
 	}

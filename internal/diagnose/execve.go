@@ -181,8 +181,9 @@ func (a attempt) interpreter(of string, program inspect.Program, depth int) erro
 			return a.showing(denied, refusal)
 		}
 		return a.load(s, trail.Last, depth+1)
+	default:
+		return a.showing(missing, a.missingInterpreter(s, program, trail))
 	}
-	return a.showing(missing, a.missingInterpreter(s, program, trail))
 }
 
 func crlf(script string) errors.Diagnosis {

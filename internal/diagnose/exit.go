@@ -136,16 +136,17 @@ func startCheck(status *cri.ContainerStatus, log inspect.Log) func(*container) e
 		return (*container).checkEnvironment
 	case errors.CommandBusy:
 		return (*container).checkBusy
+	default:
+		return nil
 	}
-	return nil
 }
 
 // commandFile is the file that the container's command stands for.
 func (c *container) commandFile() (name string, file inspect.File, ok bool) {
-	if len(c.Spec.Process.Args) == 0 {
+	if len(c.spec.Process.Args) == 0 {
 		return "", file, false
 	}
-	for _, name := range c.candidates(c.Spec.Process.Args[0]) {
+	for _, name := range c.candidates(c.spec.Process.Args[0]) {
 		if trail := c.find(name); trail.Outcome == inspect.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0 {
 			return name, trail.Last, true
 		}

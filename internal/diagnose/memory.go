@@ -53,7 +53,7 @@ func (d *Diagnoser) checkPodMemory(f Failure, suspect errors.Suspect) (errors.Di
 
 // checkMemory judges the limit of a container whose start has failed for good.
 func (c *container) checkMemory(suspect errors.Suspect) errors.Diagnosis {
-	linux := c.Spec.Linux
+	linux := c.spec.Linux
 	if linux == nil || linux.Resources == nil || linux.Resources.Memory == nil || linux.Resources.Memory.Limit == nil {
 		return errors.Diagnosis{}
 	}

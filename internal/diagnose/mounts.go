@@ -69,7 +69,7 @@ func (c *container) located(file inspect.File) string {
 }
 
 func (c *container) checkWorkingDir() errors.Diagnosis {
-	dir := c.Spec.Process.Cwd
+	dir := c.spec.Process.Cwd
 	invalid := func(cause, fix string) errors.Diagnosis {
 		return found(errors.InvalidWorkingDir, fmt.Sprintf("The working directory %s cannot be used: %s.", short(dir), cause), fix)
 	}
@@ -93,7 +93,7 @@ func (c *container) checkWorkingDir() errors.Diagnosis {
 // checkWorkingDirAccess is only for a runtime that has said so: most enter the
 // directory while they are still root.
 func (c *container) checkWorkingDirAccess() errors.Diagnosis {
-	who, trail := c.user(), c.find(c.Spec.Process.Cwd)
+	who, trail := c.user(), c.find(c.spec.Process.Cwd)
 	if trail.Outcome == inspect.Found {
 		trail.Searched = append(trail.Searched, trail.Last)
 	}
@@ -102,6 +102,6 @@ func (c *container) checkWorkingDirAccess() errors.Diagnosis {
 		return errors.Diagnosis{}
 	}
 	return found(errors.InvalidWorkingDir,
-		fmt.Sprintf("The container runs as %s, and may not enter its working directory %s: %s %s.", who, short(c.Spec.Process.Cwd), short(closed.Path), ownership(closed)),
+		fmt.Sprintf("The container runs as %s, and may not enter its working directory %s: %s %s.", who, short(c.spec.Process.Cwd), short(closed.Path), ownership(closed)),
 		"Choose another workingDir, or "+who.wayIn(closed)+".")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/inspect"
 	"github.com/crishim/crishim/pkg/errors"
@@ -97,7 +98,7 @@ func (c *container) checkSetuidHelper(complaint complaint) errors.Diagnosis {
 		switch {
 		case trail.Last.Mode&fs.ModeSetuid == 0:
 			return c.lacking(switchingUser)
-		case c.Spec.Process.NoNewPrivileges:
+		case c.spec.Process.NoNewPrivileges:
 			return found(errors.PrivilegeEscalationBlocked,
 				fmt.Sprintf("The log says that %s could not become root. It is setuid, but allowPrivilegeEscalation: false keeps it at %s.", short(name), c.user()), "")
 		}
@@ -118,13 +119,13 @@ func (d *Diagnoser) checkLowPort(ctx context.Context, c *container, complaint co
 	if complaint.grievance != accessDenied || match == nil || c.user().has("NET_BIND_SERVICE") {
 		return errors.Diagnosis{}
 	}
-	sandbox, err := inspect.ReadContainer(ctx, d.client, c.Spec.Annotations["io.kubernetes.cri.sandbox-id"])
-	if c.failed(err) || sandbox.Spec.Linux == nil {
+	sandbox, err := d.load(ctx, &cri.ContainerStatus{Id: c.spec.Annotations["io.kubernetes.cri.sandbox-id"]})
+	if c.failed(err) || sandbox.spec.Linux == nil {
 		return errors.Diagnosis{}
 	}
-	setting, set := sandbox.Spec.Linux.Sysctl[sysctl]
+	setting, set := sandbox.spec.Linux.Sysctl[sysctl]
 	fix := "Listen on a higher port, or set " + sysctl + " to 0 in the pod's securityContext.sysctls."
-	if !slices.ContainsFunc(sandbox.Spec.Linux.Namespaces, func(n specs.LinuxNamespace) bool { return n.Type == specs.NetworkNamespace }) {
+	if !slices.ContainsFunc(sandbox.spec.Linux.Namespaces, func(n specs.LinuxNamespace) bool { return n.Type == specs.NetworkNamespace }) {
 		content, err := os.ReadFile("/proc/sys/" + strings.ReplaceAll(sysctl, ".", "/"))
 		c.failed(err)
 		setting, fix = string(content), "Listen on a higher port, or run as root with the capability NET_BIND_SERVICE."

@@ -18,8 +18,9 @@ func (d *Diagnoser) diagnosePull(f Failure, suspect errors.Suspect) errors.Diagn
 		return suspect.Diagnosis
 	case errors.NodeDiskFull:
 		return suspect.Diagnosis
+	default:
+		return errors.Diagnosis{}
 	}
-	return errors.Diagnosis{}
 }
 
 // aboutTheProcess are the faults of a container's own program. In a sandbox

@@ -25,24 +25,24 @@ type user struct {
 }
 
 func (c *container) capabilities() specs.LinuxCapabilities {
-	if c.Spec.Process.Capabilities == nil {
+	if c.spec.Process.Capabilities == nil {
 		return specs.LinuxCapabilities{}
 	}
-	return *c.Spec.Process.Capabilities
+	return *c.spec.Process.Capabilities
 }
 
 // starter is the runtime at the moment of execve, when it has changed its uid
 // but still has the capabilities of the spec.
 func (c *container) starter() user {
-	return user{c.Spec.Process.User, c.capabilities().Effective}
+	return user{c.spec.Process.User, c.capabilities().Effective}
 }
 
 // user is the program after execve, which takes capabilities from all but root.
 func (c *container) user() user {
-	if c.Spec.Process.User.UID == 0 {
+	if c.spec.Process.User.UID == 0 {
 		return c.starter()
 	}
-	return user{c.Spec.Process.User, c.capabilities().Ambient}
+	return user{c.spec.Process.User, c.capabilities().Ambient}
 }
 
 func (u user) String() string { return fmt.Sprintf("uid %d (gid %d)", u.UID, u.GID) }
@@ -91,17 +91,17 @@ func (u user) wayIn(file inspect.File) string {
 
 // checkIDs finds an id that the pod's user namespace does not map.
 func (c *container) checkIDs() errors.Diagnosis {
-	if c.Spec.Linux == nil {
+	if c.spec.Linux == nil {
 		return errors.Diagnosis{}
 	}
-	who := c.Spec.Process.User
+	who := c.spec.Process.User
 	for _, kind := range []struct {
 		name     string
 		ids      []uint32
 		mappings []specs.LinuxIDMapping
 	}{
-		{"uid", []uint32{who.UID}, c.Spec.Linux.UIDMappings},
-		{"gid", append([]uint32{who.GID}, who.AdditionalGids...), c.Spec.Linux.GIDMappings},
+		{"uid", []uint32{who.UID}, c.spec.Linux.UIDMappings},
+		{"gid", append([]uint32{who.GID}, who.AdditionalGids...), c.spec.Linux.GIDMappings},
 	} {
 		for _, id := range kind.ids {
 			maps := func(m specs.LinuxIDMapping) bool { return id >= m.ContainerID && id-m.ContainerID < m.Size }

@@ -1,3 +1,6 @@
+// Package inspect reads evidence from the node: a container's files, its log and
+// its cgroup. Images and logs are untrusted, so it mounts nothing, executes
+// nothing, opens only regular files and directories, and bounds every read.
 package inspect
 
 import (

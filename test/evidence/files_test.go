@@ -3,12 +3,14 @@
 package evidence
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"strings"
 	"testing"
 
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/inspect"
@@ -32,9 +34,12 @@ func TestRootAgreesWithTheKernel(t *testing.T) {
 	id := p.start()
 	p.runtime.Output(id, "sh", "-c", "rm -r /bin/yes /srv /file && mkdir /srv /file && touch /srv/new && chown 5:6 /etc/group && chmod 700 /etc && ln -s /etc/passwd /data/link")
 
-	container, err := inspect.ReadContainer(t.Context(), p.client, id)
+	container, err := p.client.Container(t.Context(), id)
 	p.must(err)
-	root, err := container.Root()
+	var spec specs.Spec
+	snapshot, err := p.client.RootMounts(t.Context(), container)
+	p.must(err, json.Unmarshal(container.GetSpec().GetValue(), &spec))
+	root, err := inspect.NewRoot(snapshot, &spec)
 	p.must(err)
 	for name := range strings.FieldsSeq(`/ /bin/sh /bin/vi /bin/yes /var /var/log /srv /srv/old /srv/new /file /etc /etc/group /etc/passwd /etc/passwd/x /etc/hosts
 		/data/hidden /data/run.sh /data/link /data/../etc/passwd /run/deep/er/run.sh /var/run/deep /var/run/../etc /out /out/id /tmp`) {

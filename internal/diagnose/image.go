@@ -1,4 +1,4 @@
-package inspect
+package diagnose
 
 import (
 	"cmp"
@@ -13,53 +13,54 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/inspect"
 	"github.com/crishim/crishim/internal/upstream"
 )
 
-// Image is an image on the node.
-type Image struct {
+// localImage is an image on the node.
+type localImage struct {
 	// Name is as close to what the pod's author wrote as containerd can tell.
 	Name   string
-	Config ImageConfig
+	Config imageConfig
 	// chainID names the snapshot of its top layer.
 	chainID string
 }
 
-// ImageConfig is the part of an image's configuration that says what to run.
-type ImageConfig struct {
+// imageConfig is the part of an image's configuration that says what to run.
+type imageConfig struct {
 	User       string
 	Entrypoint []string
 	Cmd        []string
 }
 
-// ReadImage fetches an image's configuration.
-func ReadImage(ctx context.Context, client *upstream.Client, image *cri.ImageSpec) (Image, error) {
+// readImage fetches an image's configuration.
+func readImage(ctx context.Context, client *upstream.Client, image *cri.ImageSpec) (localImage, error) {
 	reply, err := client.Images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: image, Verbose: true})
 	if err != nil {
-		return Image{}, fmt.Errorf("ask containerd for the image: %w", err)
+		return localImage{}, fmt.Errorf("ask containerd for the image: %w", err)
 	}
 	if reply.GetImage() == nil {
-		return Image{}, errors.New("the image is no longer on the node")
+		return localImage{}, errors.New("the image is no longer on the node")
 	}
 	var info struct {
 		ChainID   string `json:"chainID"`
 		ImageSpec *struct {
-			Config ImageConfig `json:"config"`
+			Config imageConfig `json:"config"`
 		} `json:"imageSpec"`
 	}
 	if err := json.Unmarshal([]byte(reply.GetInfo()["info"]), &info); err != nil {
-		return Image{}, fmt.Errorf("read the image's configuration: %w", err)
+		return localImage{}, fmt.Errorf("read the image's configuration: %w", err)
 	}
 	if info.ImageSpec == nil {
-		return Image{}, errors.New("containerd gave no configuration for the image")
+		return localImage{}, errors.New("containerd gave no configuration for the image")
 	}
 	names := append([]string{image.GetUserSpecifiedImage()}, reply.GetImage().GetRepoTags()...)
-	return Image{Name: cmp.Or(append(names, image.GetImage())...), Config: info.ImageSpec.Config, chainID: info.ChainID}, nil
+	return localImage{Name: cmp.Or(append(names, image.GetImage())...), Config: info.ImageSpec.Config, chainID: info.ChainID}, nil
 }
 
-// WithRoot lets read look at the image's files, for a container that was never
+// withRoot lets read look at the image's files, for a container that was never
 // created. It borrows the snapshotter of the pod's sandbox.
-func (i Image) WithRoot(ctx context.Context, client *upstream.Client, sandboxID string, read func(*Root) error) error {
+func (i localImage) withRoot(ctx context.Context, client *upstream.Client, sandboxID string, read func(*inspect.Root) error) error {
 	sandbox, err := client.Container(ctx, sandboxID)
 	if err != nil {
 		return err
@@ -76,7 +77,7 @@ func (i Image) WithRoot(ctx context.Context, client *upstream.Client, sandboxID 
 	if err != nil {
 		return fmt.Errorf("find the image's layers: %w", err)
 	}
-	root, err := NewRoot(view.GetMounts(), &specs.Spec{})
+	root, err := inspect.NewRoot(view.GetMounts(), &specs.Spec{})
 	if err != nil {
 		return err
 	}
