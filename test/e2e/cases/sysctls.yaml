@@ -91,6 +91,7 @@ cases:
       securityContext: {sysctls: [{name: net.core.rmem_max, value: "1000000"}]}
 
   - name: sysctl-user-namespace
+    except: {debian: containerd 1.6 has no user namespaces}
     want: failed
     reason: InvalidSysctl
     mentions: [net.ipv4.ping_group_range]
@@ -148,6 +149,7 @@ cases:
       securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: "500 60000"}, {name: net.ipv4.ip_unprivileged_port_start, value: "100"}]}
 
   - name: sysctl-order-with-containerds-default
+    except: {debian: containerd 1.6 adds no default sysctls}
     want: runs
     logs: ["500 60000 0"]
     container:
