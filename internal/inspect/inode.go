@@ -31,9 +31,3 @@ const (
 	aclAttribute        = "system.posix_acl_access"
 	capabilityAttribute = "security.capability"
 )
-
-var wantedAttributes = []string{
-	aclAttribute, capabilityAttribute,
-	"trusted.overlay.opaque", "trusted.overlay.redirect", "trusted.overlay.metacopy",
-	"user.overlay.opaque", "user.overlay.redirect", "user.overlay.metacopy",
-}

@@ -10,6 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var wantedAttributes = []string{
+	aclAttribute, capabilityAttribute,
+	"trusted.overlay.opaque", "trusted.overlay.redirect", "trusted.overlay.metacopy",
+	"user.overlay.opaque", "user.overlay.redirect", "user.overlay.metacopy",
+}
+
 // pin returns an O_PATH descriptor, which names a file without opening it. It
 // goes one name at a time, so that a running container cannot swap in a link.
 func (p place) pin() (*os.File, error) {
