@@ -33,10 +33,14 @@ const (
 	atOnce = 5 * time.Second
 )
 
+// WasStopped reports an exit code that comes from a request to stop, as at the
+// end of every healthy container. There is nothing to diagnose in that.
+func WasStopped(exitCode int32) bool { return slices.Contains(stoppedCodes, exitCode) }
+
 func (d *Diagnoser) diagnoseExit(ctx context.Context, id string) (errors.Diagnosis, error) {
 	status, err := d.status(ctx, id)
 	code := status.GetExitCode()
-	if err != nil || code == 0 || slices.Contains(stoppedCodes, code) || status.GetReason() == oomKilled ||
+	if err != nil || code == 0 || WasStopped(code) || status.GetReason() == oomKilled ||
 		status.GetLogPath() == "" || inspect.WroteTerminationMessage(status) {
 		return errors.Diagnosis{}, err
 	}

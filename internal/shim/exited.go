@@ -85,7 +85,7 @@ func (s *Shim) realContainerStatus(ctx context.Context, request []byte, forward 
 
 func hasFailed(container *cri.ContainerStatus) bool {
 	return container.GetState() == cri.ContainerState_CONTAINER_EXITED && container.GetExitCode() != 0 &&
-		container.GetReason() != reasonOOMKilled
+		container.GetReason() != reasonOOMKilled && !diagnose.WasStopped(container.GetExitCode())
 }
 
 // explainExit puts a failed container's reason and message into its status.

@@ -277,14 +277,17 @@ func TestExitIsDiagnosedOnceAndHoldsUpNothingElse(t *testing.T) {
 		b.runtime.Exit(slow, 255, "Error", "")
 		b.runtime.Exit(hinted, 1, "Error", "")
 		b.runtime.Exit(completed, 0, "Completed", "")
-		b.runtime.Exit(killed, 137, "OOMKilled", "")
+		b.runtime.Exit(killed, 1, "OOMKilled", "")
+		stopped := must(p.create(4))
+		b.runtime.Exit(stopped, 143, "Error", "")
 		for range 3 {
 			go b.wantEnd(slow, "Testspec", 255)
 		}
 		synctest.Wait()
 		b.wantEnd(hinted, "Error", 1)
 		b.wantEnd(completed, "Completed", 0)
-		b.wantEnd(killed, "OOMKilled", 137)
+		b.wantEnd(killed, "OOMKilled", 1)
+		b.wantEnd(stopped, "Error", 143)
 		close(release)
 		synctest.Wait()
 
@@ -330,6 +333,10 @@ func TestStartCutShortByTheShimsDeathIsNotThePodsFailure(t *testing.T) {
 		b.runtime.Exit(cutShort, 128, "StartError", cancelled)
 		b.restart()
 		b.wantEnd(later, "StartError", 128)
+		b.fail("RemoveContainer", "cannot delete running task")
+		_, err := b.ContainerStatus(b.Context(), &cri.ContainerStatusRequest{ContainerId: cutShort})
+		b.wantError(err, codes.NotFound, status.Convert(errDiscarded).Message())
+		b.fail("RemoveContainer", "")
 		for _, client := range []cri.RuntimeServiceClient{b, b.options.Upstream.Runtime} {
 			if _, err := client.ContainerStatus(b.Context(), &cri.ContainerStatusRequest{ContainerId: cutShort}); status.Code(err) != codes.NotFound {
 				b.Errorf("the interrupted container is still there: %v", err)

@@ -7,6 +7,9 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/crishim/crishim/pkg/proxy"
 )
 
@@ -108,7 +111,8 @@ func ask[T any](ctx context.Context, s *Shim, step string, rule func(context.Con
 	if errors.Is(result.err, errPanic) {
 		step = stepPanic
 	}
-	if result.err != nil && ctx.Err() == nil {
+	// A client that has left, or a container that was removed meanwhile, is no trouble.
+	if result.err != nil && ctx.Err() == nil && status.Code(result.err) != codes.NotFound {
 		s.Journal.FailedOpen(step, result.err)
 	}
 	return result.answer, result.err

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"errors"
 	"os"
 	"regexp"
 
@@ -32,13 +33,16 @@ func (s *Shim) discardInterrupted(ctx context.Context, container *cri.ContainerS
 	if !who.ofKubelet || !cancelledText.MatchString(container.GetMessage()) || s.verdicts.Has(container.GetId()) {
 		return false
 	}
-	if _, err := s.Upstream.Runtime.RemoveContainer(ctx, &cri.RemoveContainerRequest{ContainerId: container.GetId()}); err != nil {
-		s.Journal.FailedOpen(stepRetry, err)
-		return false
-	}
 	// The kubelet would count the log as a run.
 	if log, err := os.Lstat(container.GetLogPath()); err == nil && log.Mode().IsRegular() && log.Size() == 0 {
 		_ = os.Remove(container.GetLogPath())
+	}
+	// containerd leaves the task behind if the cancellation came just after making it.
+	taskErr := s.Upstream.DeleteTask(ctx, container.GetId())
+	if _, err := s.Upstream.Runtime.RemoveContainer(ctx, &cri.RemoveContainerRequest{ContainerId: container.GetId()}); err != nil {
+		// It stays hidden all the same, and the kubelet's next look tries again.
+		s.Journal.FailedOpen(stepRetry, errors.Join(err, taskErr))
+		return true
 	}
 	decision := who.decision(s.Now(), journal.Retry)
 	decision.Message = status.Convert(errDiscarded).Message()
