@@ -167,7 +167,7 @@ cases:
 
   - name: sysctl-order-in-user-namespace
     want: runs
-    except: {debian: containerd 1.6 has no user namespaces}
+    except: {debian: containerd 1.6 has no user namespaces, crun: on the test node crun may not read the shm directory of a pod with a user namespace}
     logs: ["500 60000 100"]
     container:
       command: [sh, "-c", "cd /proc/sys/net/ipv4; echo $(cat ip_local_port_range ip_unprivileged_port_start); sleep 3600"]
