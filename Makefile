@@ -13,7 +13,7 @@ with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-unit test-e2e test-windows test-stacks test-debian test-crun
 .PHONY: bench chaos fuzz
-.PHONY: lint lint-go lint-scripts dist kind-up kind-down e2e-kind clean
+.PHONY: lint lint-linux lint-windows lint-scripts dist kind-up kind-down e2e-kind clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,13 +46,11 @@ test-stacks: test-debian test-crun ## Run test/e2e and test/evidence on the othe
 test-debian test-crun:
 	CRISHIM_TEST_STACK=$(@:test-%=%) $(ON_NODE) ./test/e2e ./test/evidence
 
-lint: lint-go lint-scripts ## Run every linter
+lint: lint-linux lint-windows lint-scripts ## Run every linter
 
-lint-go:
-	GOOS=linux go vet -tags bench,kind ./...
-	GOOS=windows go vet -tags wine ./...
-	$(call with,golangci-lint) GOOS=linux golangci-lint run
-	$(call with,golangci-lint) GOOS=windows golangci-lint run
+lint-linux lint-windows:
+	GOOS=$(@:lint-%=%) go vet -tags bench,kind,wine ./...
+	$(call with,golangci-lint) GOOS=$(@:lint-%=%) golangci-lint run --allow-parallel-runners
 
 lint-scripts:
 	$(call with,shellcheck) shellcheck $(SCRIPTS)
