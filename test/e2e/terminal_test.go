@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -133,5 +134,16 @@ func TestEventedKubeletSeesStandInsAndDiagnoses(t *testing.T) {
 	wantFailure(t, pods.WaitPod("mixed", kube.Failed), "NoCommand", 78)
 	if _, state := kube.Failure(pods.WaitPod("exited", kube.Failed)); state.Reason != "InvalidScript" {
 		t.Errorf("the first exited status is %+v", state)
+	}
+
+	// A kubelet whose stream fails goes back to listing, and would pass all the above.
+	var metrics string
+	if err := n.Get("/api/v1/nodes/"+n.NodeName+"/proxy/metrics", &metrics); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`connection_error_count 0`, `connection_latency_seconds_count [1-9]`} {
+		if !regexp.MustCompile(`(?m)^kubelet_evented_pleg_` + want).MatchString(metrics) {
+			t.Errorf("the kubelet did not work from events: no %s in %q", want, regexp.MustCompile(`(?m)^kubelet_evented.*count.*`).FindAllString(metrics, -1))
+		}
 	}
 }
