@@ -51,7 +51,7 @@ func (l *PeerListener) Accept() (net.Conn, error) {
 			l.peers[program] = Peer{Program: program, PID: pid}
 		}
 	}
-	return conn, nil
+	return quiet(conn), nil
 }
 
 // Peers is the latest process of each program, by name.

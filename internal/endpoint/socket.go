@@ -18,7 +18,11 @@ func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) {
 		return dialPipe(ctx, e.Path)
 	}
 	var dialer net.Dialer
-	return dialer.DialContext(ctx, "unix", e.Path)
+	conn, err := dialer.DialContext(ctx, "unix", e.Path)
+	if err != nil {
+		return nil, err
+	}
+	return quiet(conn), nil
 }
 
 // Listen opens the endpoint to its owner alone: root, or on Windows

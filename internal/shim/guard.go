@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/crishim/crishim/internal/cpus"
 	"github.com/crishim/crishim/pkg/proxy"
 )
 
@@ -97,6 +98,7 @@ func ask[T any](ctx context.Context, s *Shim, step string, rule func(context.Con
 					done <- outcome{err: panicError(value)}
 				}
 			}()
+			defer cpus.Borrow()()
 			answer, err := rule(limited)
 			done <- outcome{answer, err}
 		}()
