@@ -206,7 +206,7 @@ var transientEntries = []Entry{
 		"The pod's sandbox stopped while a container was starting in it.",
 		"If this lasts, look for OOM kills and for a cgroup driver mismatch on the node."),
 	entry(SystemdUnavailable, ClassTransient,
-		"systemd did not create the container's cgroup.",
+		"systemd did not create the container's cgroup, or removed it while it was being set up.",
 		"If this lasts, check systemd and D-Bus on the node."),
 	entry(NodeDiskFull, ClassTransient,
 		"The node is out of disk space, inodes or a kernel table.",

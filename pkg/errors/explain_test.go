@@ -116,6 +116,7 @@ var texts = []struct {
 	{"failed to start shim: pipe2: too many open files", TooManyOpenFiles, ClassTransient, ""},
 	{runc + "mkdir /sys/fs/cgroup/memory/k: cannot allocate memory", NodeOutOfMemory, ClassTransient, ""},
 	{"error unpacking image: content digest sha256:" + someID + ": not found", ImageContentMissing, ClassTransient, ""},
+	{runc + "mkdir /sys/fs/cgroup/devices/k.slice/k-pod1.slice: no such file or directory", SystemdUnavailable, ClassTransient, ""},
 	{runc + `unable to start unit "x.scope": Connection timed out`, SystemdUnavailable, ClassTransient, ""},
 	{`sandbox container "` + someID + `" is not running`, SandboxGone, ClassTransient, ""},
 	{runc + "can't get final child's PID from pipe: EOF", ContainerInitDied, ClassTransient, ""},

@@ -201,7 +201,9 @@ var transientRules = []rule{
 	{
 		reason: SystemdUnavailable,
 		patterns: []string{`(?:error creating|unable to start) (?:systemd )?unit`, `org\.freedesktop\.(?:systemd1|DBus)`, `timeout waiting for systemd`, `dbus: connection closed`,
-			`sd-bus call`, `disconnected from message bus`},
+			`sd-bus call`, `disconnected from message bus`,
+			// Under cgroup v1 systemd prunes the empty groups that runc has just made.
+			`(?:mkdir|open) /sys/fs/cgroup/\S+\.(?:slice|scope)(?:/cgroup\.procs)?: no such file or directory`},
 	},
 	{
 		reason: SandboxGone,

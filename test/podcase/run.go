@@ -3,6 +3,7 @@ package podcase
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -172,9 +173,14 @@ func holdsAll(text string, wanted []string) error {
 	return nil
 }
 
+// systemdRace is systemd pruning a v1 cgroup under runc, which can befall any pod on kind.
+var systemdRace = regexp.MustCompile(`SystemdUnavailable: .*/sys/fs/cgroup/\S+: no such file or directory`)
+
 // failedAttempt reports whether the kubelet was refused a sandbox.
 func (o observation) failedAttempt() bool {
-	return slices.ContainsFunc(o.warnings, func(e corev1.Event) bool { return e.Reason == "FailedCreatePodSandBox" })
+	return slices.ContainsFunc(o.warnings, func(e corev1.Event) bool {
+		return e.Reason == "FailedCreatePodSandBox" && !systemdRace.MatchString(e.Message)
+	})
 }
 
 // waitingMessage finds the waiting message or Warning event that names a reason.

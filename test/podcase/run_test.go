@@ -10,6 +10,7 @@ import (
 // The runner must be able to fail: each row breaks one expectation.
 func TestJudge(t *testing.T) {
 	refused := []corev1.Event{{Type: corev1.EventTypeWarning, Reason: "FailedCreatePodSandBox", Message: "token s3cr3t"}}
+	pruned := []corev1.Event{{Reason: "FailedCreatePodSandBox", Message: "SystemdUnavailable: Runtime said: mkdir /sys/fs/cgroup/devices/k.slice: no such file or directory"}}
 	for name, test := range map[string]struct {
 		Case
 		warnings []corev1.Event
@@ -21,6 +22,7 @@ func TestJudge(t *testing.T) {
 		"the runtime's word": {Case{Want: Failed, Reason: "InvalidScript", Mentions: []string{"no such file"}}, nil, "lacks"},
 		"a secret in events": {Case{Want: Failed, Reason: "InvalidScript", Hides: []string{"S3CR3T"}, Attempts: true}, refused, "shows"},
 		"a failed attempt":   {Case{Want: Failed, Reason: "InvalidScript"}, refused, "an attempt failed"},
+		"systemd's race":     {Case{Want: Failed, Reason: "InvalidScript"}, pruned, ""},
 		"an added message":   {Case{Want: Untouched, Reason: "InvalidScript"}, nil, "the message is"},
 		"does not run":       {Case{Want: Runs}, nil, "a container failed"},
 	} {
