@@ -91,7 +91,8 @@ func BenchmarkFullNode(b *testing.B) {
 	podStart := func(sysctls map[string]string, target float64) func(*testing.B) {
 		return func(b *testing.B) {
 			b.Helper()
-			report(b, interleave(routes[:2], 100, func(r route) time.Duration {
+			// One start differs from the next by a tenth, so a difference of 3% takes many.
+			report(b, interleave(routes[:2], 250, func(r route) time.Duration {
 				began := time.Now()
 				sandbox, _ := startPod(b, r.client, sysctls)
 				took := time.Since(began)
