@@ -32,6 +32,9 @@ func (s *Shim) createContainer(ctx context.Context, encoded []byte, forward prox
 			return proxy.Message{}, err
 		}
 	}
+	if s.discardPredecessor(ctx, who, request.GetConfig().GetMetadata().GetAttempt()) {
+		return proxy.Message{}, errPredecessorDiscarded
+	}
 	if who.exempt() {
 		return forward(ctx, encoded)
 	}

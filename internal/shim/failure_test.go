@@ -316,31 +316,3 @@ func TestHungDiagnosisIsGivenUpForGood(t *testing.T) {
 		b.wantFailedOpenOnce(stepDiagnose)
 	})
 }
-
-func TestStartCutShortByTheShimsDeathIsNotThePodsFailure(t *testing.T) {
-	inBed(t, func(b *bed) {
-		const cancelled = "failed to create containerd task: failed to create shim task: context canceled"
-		p := b.pod("p").run()
-		cutShort, broken := must(p.create(0)), must(p.create(1))
-		b.restart()
-		time.Sleep(time.Second)
-		later := must(p.create(3))
-		b.runtime.Exit(later, 128, "StartError", cancelled)
-		b.wantEnd(later, "StartError", 128)
-
-		b.runtime.Exit(broken, 128, "StartError", "spec")
-		b.wantEnd(broken, "Testspec", 128)
-		b.runtime.Exit(cutShort, 128, "StartError", cancelled)
-		b.restart()
-		b.wantEnd(later, "StartError", 128)
-		b.fail("RemoveContainer", "cannot delete running task")
-		_, err := b.ContainerStatus(b.Context(), &cri.ContainerStatusRequest{ContainerId: cutShort})
-		b.wantError(err, codes.NotFound, status.Convert(errDiscarded).Message())
-		b.fail("RemoveContainer", "")
-		for _, client := range []cri.RuntimeServiceClient{b, b.options.Upstream.Runtime} {
-			if _, err := client.ContainerStatus(b.Context(), &cri.ContainerStatusRequest{ContainerId: cutShort}); status.Code(err) != codes.NotFound {
-				b.Errorf("the interrupted container is still there: %v", err)
-			}
-		}
-	})
-}

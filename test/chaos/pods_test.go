@@ -142,9 +142,10 @@ func (r *run) judge(round string, allowed churn, pod *corev1.Pod) {
 	_, failure := kube.Failure(pod)
 	switch {
 	case want == runs && failure == nil:
-		// The kubelet counts a container that it created and could not start.
-		if kube.Restarted(pod) {
-			r.counts["healthy pods created twice, run once"]++
+		if kube.Restarted(pod) && allowed.runtimeFails {
+			r.counts["restarts counted for containerd's or the kubelet's own end"]++
+		} else if kube.Restarted(pod) {
+			r.Errorf("%s: a healthy pod has restarted: %s", round, kube.Describe(pod))
 		}
 		r.counts["healthy pods that ran"]++
 	case failure != nil && failure.Reason == want:
