@@ -141,9 +141,14 @@ func TestEventedKubeletSeesStandInsAndDiagnoses(t *testing.T) {
 	if err := n.Get("/api/v1/nodes/"+n.NodeName+"/proxy/metrics", &metrics); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`connection_error_count 0`, `connection_latency_seconds_count [1-9]`} {
+	wanted := []string{`connection_error_count 0`, `connection_latency_seconds_count [1-9]`}
+	if node.Stack() == "debian" {
+		// containerd 1.6 has no events, which the shim must not hide from the kubelet.
+		wanted = []string{`connection_error_count [1-9]`, `connection_latency_seconds_count 0`}
+	}
+	for _, want := range wanted {
 		if !regexp.MustCompile(`(?m)^kubelet_evented_pleg_` + want).MatchString(metrics) {
-			t.Errorf("the kubelet did not work from events: no %s in %q", want, regexp.MustCompile(`(?m)^kubelet_evented.*count.*`).FindAllString(metrics, -1))
+			t.Errorf("the kubelet's metrics of events have no %s: %q", want, regexp.MustCompile(`(?m)^kubelet_evented.*count.*`).FindAllString(metrics, -1))
 		}
 	}
 }
