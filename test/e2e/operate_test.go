@@ -74,7 +74,8 @@ func TestObserveThenEnforceByReload(t *testing.T) {
 	n.WriteFile(file, metrics)
 	n.Shim.Signal(syscall.SIGHUP)
 	secret := kube.NewPod("secret")
-	secret.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "TOKEN", Value: "hunter2\x00x"}}
+	// runc refuses the first value, and only the second stops crun.
+	secret.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "TOKEN", Value: "hunter2\x00x"}, {Name: "HUGE", Value: strings.Repeat("hunter2", 20_000)}}
 	waitForText(t, status, "Mode:         enforce")
 	pods.Create(secret)
 	pods.WaitPod("secret", kube.Failed)
