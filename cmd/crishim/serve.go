@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/cpus"
 	"github.com/crishim/crishim/internal/daemon"
 	"github.com/crishim/crishim/pkg/translate"
 )
@@ -49,7 +48,6 @@ func serve(ctx context.Context, source *config.Source, stderr io.Writer, reload 
 	defer signal.Stop(reload)
 	// A log reader that has gone must not take the node's pods with it.
 	signal.Ignore(syscall.SIGPIPE)
-	defer cpus.UseOne()()
 	return daemon.Run(ctx, daemon.Options{
 		OS: translate.OS(runtime.GOOS), Reload: reload, Stderr: stderr, Ready: ready,
 		Load: func() (config.Config, error) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/crishim/crishim/internal/admin"
 	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/cpus"
 	"github.com/crishim/crishim/internal/endpoint"
 	"github.com/crishim/crishim/internal/journal"
 	"github.com/crishim/crishim/internal/metrics"
@@ -64,6 +65,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	defer cpus.UseOne()()
 	d := &daemon{startup: settings.Startup, startedAt: time.Now(), metrics: metrics.New()}
 	d.adopt(settings.Policy)
 	if d.startup.StateDir, err = filepath.Abs(d.startup.StateDir); err != nil {

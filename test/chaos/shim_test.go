@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/cpus"
 	"github.com/crishim/crishim/internal/daemon"
 	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/internal/shim"
@@ -78,7 +77,6 @@ func runShim() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	go springOnDraft()
-	defer cpus.UseOne()()
 	return daemon.Run(ctx, daemon.Options{OS: translate.Linux, Load: source.Load, Stderr: os.Stderr, Adjust: inject})
 }
 
