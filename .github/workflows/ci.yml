@@ -30,7 +30,6 @@ jobs:
       - uses: actions/setup-go@v5
         with: {go-version-file: hack/tools/go.mod}
       - run: make test-unit
-      - run: sudo apt-get update
       - run: sudo env "PATH=$PATH" CI=true make test-e2e
 
   windows:
@@ -50,5 +49,4 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with: {go-version-file: hack/tools/go.mod}
-      - run: sudo apt-get update
       - run: make e2e-kind
