@@ -60,13 +60,12 @@ linters:
             - {pkg: github.com/crishim/crishim/pkg/proxy, desc: pkg/translate imports only pkg/errors}
         lower-layers:
           list-mode: lax
-          files: ["**/internal/standin/**", "**/internal/host/**", "**/internal/inspect/**", "!$test"]
+          files: ["**/internal/store/standin/**", "**/internal/sysctl/kernel/**", "**/internal/diagnose/evidence/**", "!$test"]
           allow:
             - github.com/crishim/crishim/pkg/errors
-            - github.com/crishim/crishim/internal/state
-            - github.com/crishim/crishim/internal/wire
+            - github.com/crishim/crishim/internal/store
           deny:
-            - {pkg: github.com/crishim/crishim, desc: "this layer imports only pkg/errors, internal/state and internal/wire"}
+            - {pkg: github.com/crishim/crishim, desc: "this layer imports only pkg/errors and internal/store"}
         shim-on-top:
           list-mode: lax
           files: [$all, "!**/cmd/**", "!**/internal/daemon/**", "!**/internal/shim/**", "!**/test/**", "!$test"]

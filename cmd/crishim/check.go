@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crishim/crishim/internal/check"
-	"github.com/crishim/crishim/internal/manifest"
+	"github.com/crishim/crishim/internal/cli/check"
+	"github.com/crishim/crishim/internal/cli/manifest"
 )
 
 // trialFlag makes check the helper that holds a trial inside a user namespace.

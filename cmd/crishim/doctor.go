@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/doctor"
+	"github.com/crishim/crishim/internal/cli/doctor"
+	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/install"
 	"github.com/crishim/crishim/pkg/translate"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/explain"
-	"github.com/crishim/crishim/internal/manifest"
+	"github.com/crishim/crishim/internal/cli/explain"
+	"github.com/crishim/crishim/internal/cli/manifest"
+	"github.com/crishim/crishim/internal/daemon/config"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 

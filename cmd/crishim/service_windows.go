@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/windows/svc"
 
-	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/install"
-	"github.com/crishim/crishim/internal/state"
+	"github.com/crishim/crishim/internal/store"
 )
 
 // allowService lets serve answer to the service manager. It takes a flag,
@@ -82,7 +82,7 @@ func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, s
 
 // logBadSettings uses the default log, since the settings that name another could not be read.
 func logBadSettings(cause error) {
-	file, err := os.OpenFile(filepath.Join(state.DefaultDir("windows"), "crishim.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(filepath.Join(store.DefaultDir("windows"), "crishim.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err == nil {
 		slog.New(slog.NewJSONHandler(file, nil)).Error("cannot serve", "error", cause)
 		_ = file.Close()

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crishim/crishim/internal/admin"
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/journal"
+	"github.com/crishim/crishim/internal/daemon/admin"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
@@ -93,10 +93,10 @@ func statusLines(status admin.Status) []string {
 	return lines
 }
 
-func byPod(decisions []journal.Decision) [][]journal.Decision {
-	var pods [][]journal.Decision
+func byPod(decisions []telemetry.Decision) [][]telemetry.Decision {
+	var pods [][]telemetry.Decision
 	for _, decision := range decisions {
-		i := slices.IndexFunc(pods, func(pod []journal.Decision) bool {
+		i := slices.IndexFunc(pods, func(pod []telemetry.Decision) bool {
 			return pod[0].Namespace == decision.Namespace && pod[0].Pod == decision.Pod
 		})
 		if i < 0 {
@@ -107,7 +107,7 @@ func byPod(decisions []journal.Decision) [][]journal.Decision {
 	return pods
 }
 
-func headline(decision journal.Decision) string {
+func headline(decision telemetry.Decision) string {
 	text := string(decision.Action)
 	if decision.Reason != "" {
 		text += fmt.Sprintf(" %s (%s)", decision.Reason, decision.Class)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crishim/crishim/internal/version"
+	"github.com/crishim/crishim/internal/sys/version"
 )
 
 func newVersionCommand() *cobra.Command {

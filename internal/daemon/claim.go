@@ -7,9 +7,9 @@ import (
 	"net"
 	"path/filepath"
 
-	"github.com/crishim/crishim/internal/endpoint"
-	"github.com/crishim/crishim/internal/lock"
-	"github.com/crishim/crishim/internal/state"
+	"github.com/crishim/crishim/internal/store"
+	"github.com/crishim/crishim/internal/sys/endpoint"
+	"github.com/crishim/crishim/internal/sys/lock"
 )
 
 // claimNode takes the locks and then the socket, in that order, so that a
@@ -27,7 +27,7 @@ func (d *daemon) claimNode(ctx context.Context) (release func(), err error) {
 	if d.startup.Runtime.Same(d.startup.Listen) {
 		return nil, fmt.Errorf("%s: %w", d.startup.Runtime, errLoop)
 	}
-	if err := state.Protect(d.startup.StateDir); err != nil {
+	if err := store.Protect(d.startup.StateDir); err != nil {
 		d.log.Warn("other users may be able to write to the state directory", "error", err)
 	}
 	unlock, err := d.takeLocks()

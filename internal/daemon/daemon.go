@@ -17,15 +17,14 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/crishim/crishim/internal/admin"
-	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/internal/cpus"
-	"github.com/crishim/crishim/internal/endpoint"
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/metrics"
+	"github.com/crishim/crishim/internal/daemon/admin"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/shim"
-	"github.com/crishim/crishim/internal/upstream"
-	"github.com/crishim/crishim/internal/version"
+	"github.com/crishim/crishim/internal/sys/endpoint"
+	"github.com/crishim/crishim/internal/sys/version"
 	"github.com/crishim/crishim/pkg/proxy"
 	"github.com/crishim/crishim/pkg/translate"
 )
@@ -50,9 +49,9 @@ type daemon struct {
 	startedAt time.Time
 	level     slog.LevelVar
 	log       *slog.Logger
-	metrics   *metrics.Metrics
-	journal   *journal.Journal
-	upstream  *upstream.Client
+	metrics   *telemetry.Metrics
+	journal   *telemetry.Journal
+	upstream  *containerd.Client
 	shim      *shim.Shim
 	listener  *endpoint.PeerListener
 }
@@ -66,7 +65,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer cpus.UseOne()()
-	d := &daemon{startup: settings.Startup, startedAt: time.Now(), metrics: metrics.New()}
+	d := &daemon{startup: settings.Startup, startedAt: time.Now(), metrics: telemetry.NewMetrics()}
 	d.adopt(settings.Policy)
 	if d.startup.StateDir, err = filepath.Abs(d.startup.StateDir); err != nil {
 		return fmt.Errorf("find the state directory: %w", err)
@@ -95,7 +94,7 @@ func (d *daemon) run(ctx context.Context, options Options, configured config.Sta
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	d.upstream, d.journal = upstream.New(conn), journal.New(d.log, d.metrics)
+	d.upstream, d.journal = containerd.New(conn), telemetry.NewJournal(d.log, d.metrics)
 	shimOptions := shim.Options{
 		OS: options.OS, Upstream: d.upstream, StateDir: d.startup.StateDir, Policy: d.policy.Load,
 		Rules: shim.NodeRules(d.upstream, options.OS), Journal: d.journal, Log: d.log, Now: time.Now,

@@ -9,7 +9,7 @@ import (
 	"github.com/coreos/go-systemd/v22/activation"
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/crishim/crishim/internal/admin"
+	"github.com/crishim/crishim/internal/daemon/admin"
 )
 
 // activatedListener is the socket that systemd holds across restarts of the

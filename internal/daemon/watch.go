@@ -15,11 +15,11 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/admin"
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/metrics"
+	"github.com/crishim/crishim/internal/daemon/admin"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/shim"
-	"github.com/crishim/crishim/internal/version"
+	"github.com/crishim/crishim/internal/sys/version"
 )
 
 const (
@@ -68,7 +68,7 @@ func (d *daemon) countCalls() func(string, codes.Code, time.Duration) {
 		if label, known := labels[method]; known {
 			d.metrics.Call(label, code, took)
 		} else if !strings.HasPrefix(method, admin.Service) {
-			d.metrics.Call(metrics.Other, code, took)
+			d.metrics.Call(telemetry.Other, code, took)
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (d *daemon) serveMetrics(ctx context.Context) {
 	if d.startup.MetricsAddress == "" {
 		return
 	}
-	d.metrics.Watch(metrics.Gauges{
+	d.metrics.Watch(telemetry.Gauges{
 		StandIns:   d.shim.StandIns,
 		UpstreamUp: func() bool { return d.upstreamHealth(ctx).Healthy },
 		Enforcing:  func() bool { return d.policy.Load().Mode == config.Enforce },

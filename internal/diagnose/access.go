@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -40,7 +40,7 @@ var (
 // checkPath names only files that exist: the rest of the path is the log's own text.
 func (c *container) checkPath(complaint complaint) errors.Diagnosis {
 	trail := c.find(complaint.path)
-	if trail.Outcome != inspect.Found && trail.Outcome != inspect.Missing {
+	if trail.Outcome != evidence.Found && trail.Outcome != evidence.Missing {
 		return errors.Diagnosis{}
 	}
 	words := strings.ReplaceAll(complaint.line, complaint.path, "")
@@ -72,9 +72,9 @@ func (c *container) checkPath(complaint complaint) errors.Diagnosis {
 }
 
 // checkChild looks at a program that the container's own command failed to run.
-func (c *container) checkChild(trail inspect.Trail, s symptom) errors.Diagnosis {
+func (c *container) checkChild(trail evidence.Trail, s symptom) errors.Diagnosis {
 	a := attempt{c, c.user(), []symptom{s}}
-	if _, shut := a.who.closedDirectory(trail); shut || trail.Outcome != inspect.Found || !trail.Last.Mode.IsRegular() {
+	if _, shut := a.who.closedDirectory(trail); shut || trail.Outcome != evidence.Found || !trail.Last.Mode.IsRegular() {
 		return errors.Diagnosis{}
 	}
 	// "Operation not permitted" about a file that is no program has another cause.
@@ -86,7 +86,7 @@ func (c *container) checkChild(trail inspect.Trail, s symptom) errors.Diagnosis 
 	return diagnosis
 }
 
-func (c *container) checkReadOnly(trail inspect.Trail) errors.Diagnosis {
+func (c *container) checkReadOnly(trail evidence.Trail) errors.Diagnosis {
 	target := trail.Last
 	if !target.ReadOnly {
 		return errors.Diagnosis{}
@@ -103,7 +103,7 @@ func (c *container) checkReadOnly(trail inspect.Trail) errors.Diagnosis {
 		capitalized(mountHere(target))+", or turn readOnlyRootFilesystem off.")
 }
 
-func directoryOf(file inspect.File) string {
+func directoryOf(file evidence.File) string {
 	if file.Mode.IsDir() {
 		return file.Path
 	}
@@ -113,16 +113,16 @@ func directoryOf(file inspect.File) string {
 // systemDirectories would break the image if a volume hid them.
 var systemDirectories = []string{"/", "/bin", "/etc", "/lib", "/sbin", "/usr", "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib"}
 
-func mountHere(file inspect.File) string {
+func mountHere(file evidence.File) string {
 	if dir := directoryOf(file); !slices.Contains(systemDirectories, dir) {
 		return "mount a volume such as an emptyDir at " + short(dir)
 	}
 	return "mount a volume such as an emptyDir at the path that the log names"
 }
 
-func (c *container) checkAccess(trail inspect.Trail, words string, mayBeWrite bool) errors.Diagnosis {
+func (c *container) checkAccess(trail evidence.Trail, words string, mayBeWrite bool) errors.Diagnosis {
 	who, file := c.user(), trail.Last
-	exists := trail.Outcome == inspect.Found
+	exists := trail.Outcome == evidence.Found
 	if closed, shut := who.closedDirectory(trail); shut {
 		return c.shutOut(trail, closed, "enter")
 	}
@@ -147,7 +147,7 @@ func (c *container) checkAccess(trail inspect.Trail, words string, mayBeWrite bo
 	return errors.Diagnosis{}
 }
 
-func (c *container) shutOut(trail inspect.Trail, file inspect.File, verb string) errors.Diagnosis {
+func (c *container) shutOut(trail evidence.Trail, file evidence.File, verb string) errors.Diagnosis {
 	who := c.user()
 	fix := capitalized(who.wayIn(file))
 	if verb == "write to" && file.Mount == nil {
@@ -164,8 +164,8 @@ func (c *container) shutOut(trail inspect.Trail, file inspect.File, verb string)
 	}
 	fact := fmt.Sprintf("ran as %s%s and may not %s %s, which %s.", who, lacking, verb, where, ownership(file))
 	// The kernel starts a script with the runtime's capabilities; its interpreter has to open it without.
-	if name, command, ok := c.commandFile(); ok && verb != "write to" && trail.Outcome == inspect.Found && command.Path == trail.Last.Path {
-		if program, err := command.Program(); !c.failed(err) && program.Format == inspect.Script {
+	if name, command, ok := c.commandFile(); ok && verb != "write to" && trail.Outcome == evidence.Found && command.Path == trail.Last.Path {
+		if program, err := command.Program(); !c.failed(err) && program.Format == evidence.Script {
 			return found(errors.CommandNotExecutable, fmt.Sprintf("The script %s cannot be read: the container %s", short(name), fact), fix+".")
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -60,10 +60,10 @@ func (a attempt) command(command string) errors.Diagnosis {
 	var unusable errors.Diagnosis
 	for _, name := range candidates {
 		trail := a.find(name)
-		if trail.Outcome == inspect.Unknowable {
+		if trail.Outcome == evidence.Unknowable {
 			return errors.Diagnosis{}
 		}
-		if trail.Outcome != inspect.Found {
+		if trail.Outcome != evidence.Found {
 			continue
 		}
 		refusal := a.refusal(subject{name: short(name)}, trail)
@@ -96,7 +96,7 @@ func (c *container) absence(command string, candidates []string) errors.Diagnosi
 		if cause, fix := c.hiddenByVolume(name, trail); cause != "" {
 			return notFound("The command "+cause+".", fix)
 		}
-		if trail.Outcome == inspect.LinkLoop {
+		if trail.Outcome == evidence.LinkLoop {
 			return notFound(fmt.Sprintf("The command %s is a loop of symbolic links.", short(name)), "Correct the links in the image.")
 		}
 		if c.isDangling(name, trail) {
@@ -130,16 +130,16 @@ func (c *container) absence(command string, candidates []string) errors.Diagnosi
 }
 
 // isDangling reports whether name itself is a link to nothing.
-func (c *container) isDangling(name string, trail inspect.Trail) bool {
+func (c *container) isDangling(name string, trail evidence.Trail) bool {
 	dir, base := path.Split(strings.TrimSuffix(c.absolute(name), "/"))
 	self := path.Join(c.find(dir).Path(), base)
-	return trail.Outcome != inspect.Found && slices.ContainsFunc(trail.Links, func(link inspect.File) bool { return link.Path == self })
+	return trail.Outcome != evidence.Found && slices.ContainsFunc(trail.Links, func(link evidence.File) bool { return link.Path == self })
 }
 
 // hiddenByVolume explains a missing file that the image does have.
-func (c *container) hiddenByVolume(name string, trail inspect.Trail) (cause, fix string) {
+func (c *container) hiddenByVolume(name string, trail evidence.Trail) (cause, fix string) {
 	mount := trail.Last.Mount
-	if mount == nil || c.findIn(c.root.Image(), name).Outcome != inspect.Found {
+	if mount == nil || c.findIn(c.root.Image(), name).Outcome != evidence.Found {
 		return "", ""
 	}
 	return fmt.Sprintf("%s is in the image, but %s hides it", short(name), c.mounted(mount)),
@@ -156,7 +156,7 @@ const maxListedNames = 4096
 func (c *container) nearMatch(command string, candidates []string) string {
 	isProgram := func(name string) bool {
 		trail := c.find(name)
-		return trail.Outcome == inspect.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0
+		return trail.Outcome == evidence.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0
 	}
 	base := path.Base(command)
 	for _, dir := range append([]string{c.spec.Process.Cwd}, usualPlaces...) {
@@ -171,7 +171,7 @@ func (c *container) nearMatch(command string, candidates []string) string {
 	best, within := "", min(len(base)/3, 2)
 	for _, candidate := range candidates {
 		dir := c.find(path.Dir(candidate))
-		if dir.Outcome != inspect.Found || dir.Last.Mount != nil || len(base) > 255 {
+		if dir.Outcome != evidence.Found || dir.Last.Mount != nil || len(base) > 255 {
 			continue
 		}
 		names, err := dir.Last.Names(maxListedNames)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 )
 
 // grievance is what a program says went wrong.
@@ -64,7 +64,7 @@ var (
 
 // findComplaints reads lines not older than since, newest first. Programs that
 // could not be run count only if withCommands is set: "not found" is too common.
-func findComplaints(lines []inspect.Line, since time.Time, withCommands bool) []complaint {
+func findComplaints(lines []evidence.Line, since time.Time, withCommands bool) []complaint {
 	var complaints []complaint
 	for _, line := range slices.Backward(lines) {
 		if line.Time.Before(since) || len(complaints) == maxComplaints {

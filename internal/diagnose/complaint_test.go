@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 )
 
 // logLines are in the styles of common programs and languages.
@@ -61,7 +61,7 @@ func TestParseComplaint(t *testing.T) {
 
 func TestOnlyLastWordsCount(t *testing.T) {
 	exit := time.Unix(1000, 0)
-	lines := []inspect.Line{
+	lines := []evidence.Line{
 		{Time: exit.Add(-time.Hour), Text: "/old: Permission denied"},
 		{Time: exit, Text: "/first: Permission denied"},
 		{Time: exit, Text: "/optional.conf: No such file or directory"},

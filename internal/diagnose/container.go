@@ -11,7 +11,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -19,11 +19,11 @@ import (
 type container struct {
 	spec *specs.Spec
 	// openRoot is put off until a check needs files.
-	openRoot   func() (*inspect.Root, error)
+	openRoot   func() (*evidence.Root, error)
 	status     *cri.ContainerStatus
 	nodeArch   string
 	cgroupRoot string
-	root       *inspect.Root
+	root       *evidence.Root
 	// err is the first trouble in reading evidence. What could not be read is
 	// Unknowable to the checks, and so confirms nothing.
 	err error
@@ -39,12 +39,12 @@ func (d *Diagnoser) load(ctx context.Context, status *cri.ContainerStatus) (*con
 	if err := json.Unmarshal(record.GetSpec().GetValue(), spec); err != nil {
 		return nil, fmt.Errorf("read OCI spec: %w", err)
 	}
-	openRoot := func() (*inspect.Root, error) {
+	openRoot := func() (*evidence.Root, error) {
 		mounts, err := d.client.RootMounts(ctx, record)
 		if err != nil {
 			return nil, err
 		}
-		return inspect.NewRoot(mounts, spec)
+		return evidence.NewRoot(mounts, spec)
 	}
 	return &container{spec: spec, openRoot: openRoot, status: status, nodeArch: d.nodeArch, cgroupRoot: d.cgroupRoot}, nil
 }
@@ -58,7 +58,7 @@ func (c *container) failed(err error) bool {
 }
 
 // files is nil when they cannot be read.
-func (c *container) files() *inspect.Root {
+func (c *container) files() *evidence.Root {
 	if c.root == nil && c.err == nil {
 		c.root, c.err = c.openRoot()
 	}
@@ -73,17 +73,17 @@ func (c *container) absolute(name string) string {
 	return strings.TrimSuffix(c.spec.Process.Cwd, "/") + "/" + name
 }
 
-func (c *container) find(name string) inspect.Trail {
+func (c *container) find(name string) evidence.Trail {
 	return c.findIn(c.files(), name)
 }
 
-func (c *container) findIn(root *inspect.Root, name string) inspect.Trail {
+func (c *container) findIn(root *evidence.Root, name string) evidence.Trail {
 	if root != nil {
 		if trail, err := root.Find(c.absolute(name)); !c.failed(err) {
 			return trail
 		}
 	}
-	return inspect.Trail{Outcome: inspect.Unknowable}
+	return evidence.Trail{Outcome: evidence.Unknowable}
 }
 
 func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors.Suspect, said string) (errors.Diagnosis, error) {

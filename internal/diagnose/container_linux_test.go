@@ -12,7 +12,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -44,14 +44,14 @@ func smallImage(t testing.TB) string {
 func containerOf(image string, process specs.Process) *container {
 	process.Env = append(process.Env, "PATH=/bin")
 	spec := &specs.Spec{Process: &process}
-	root := func() (*inspect.Root, error) {
-		return inspect.NewRoot([]*types.Mount{{Type: "bind", Source: image}}, spec)
+	root := func() (*evidence.Root, error) {
+		return evidence.NewRoot([]*types.Mount{{Type: "bind", Source: image}}, spec)
 	}
 	return &container{spec: spec, openRoot: root, status: &cri.ContainerStatus{ExitCode: 1}, nodeArch: "amd64"}
 }
 
 func complain(t testing.TB, c *container, line string) errors.Diagnosis {
-	diagnosis, _ := New(nil, "linux").checkComplaints(t.Context(), c, findComplaints([]inspect.Line{{Text: line}}, inspect.Line{}.Time, true))
+	diagnosis, _ := New(nil, "linux").checkComplaints(t.Context(), c, findComplaints([]evidence.Line{{Text: line}}, evidence.Line{}.Time, true))
 	return diagnosis
 }
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -62,7 +62,7 @@ func (d *Diagnoser) checkUser(ctx context.Context, f Failure, suspect errors.Sus
 	if user == "" {
 		user, group, _ = strings.Cut(image.Config.User, ":")
 	}
-	err = image.withRoot(ctx, d.client, f.SandboxID, func(root *inspect.Root) (err error) {
+	err = image.withRoot(ctx, d.client, f.SandboxID, func(root *evidence.Root) (err error) {
 		diagnosis, err = checkAccount(root, image.Name, "user", user, "/etc/passwd")
 		if err == nil && !diagnosis.Known() {
 			diagnosis, err = checkAccount(root, image.Name, "group", group, "/etc/group")
@@ -75,7 +75,7 @@ func (d *Diagnoser) checkUser(ctx context.Context, f Failure, suspect errors.Sus
 const maxAccountFileBytes = 1 << 20
 
 // checkAccount looks a name up in /etc/passwd or /etc/group. A number needs no entry.
-func checkAccount(root *inspect.Root, image, kind, name, database string) (errors.Diagnosis, error) {
+func checkAccount(root *evidence.Root, image, kind, name, database string) (errors.Diagnosis, error) {
 	if _, err := strconv.Atoi(name); name == "" || err == nil {
 		return errors.Diagnosis{}, nil
 	}
@@ -84,7 +84,7 @@ func checkAccount(root *inspect.Root, image, kind, name, database string) (error
 		return errors.Diagnosis{}, err
 	}
 	wanted := fmt.Sprintf("The image %s is to run as the %s %s", image, kind, quote(name))
-	if trail.Outcome != inspect.Found || !trail.Last.Mode.IsRegular() {
+	if trail.Outcome != evidence.Found || !trail.Last.Mode.IsRegular() {
 		return found(errors.UnknownUser, fmt.Sprintf("%s, but it has no file %s.", wanted, database), ""), nil
 	}
 	content, err := trail.Last.Read(maxAccountFileBytes)

@@ -9,8 +9,8 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/inspect"
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -34,15 +34,15 @@ type Failure struct {
 
 // Diagnoser explains failures on one node. It is safe for concurrent use.
 type Diagnoser struct {
-	client     *upstream.Client
+	client     *containerd.Client
 	nodeOS     string
 	nodeArch   string
 	cgroupRoot string
 }
 
 // New makes a Diagnoser for a node whose OS is "linux" or "windows".
-func New(client *upstream.Client, nodeOS string) *Diagnoser {
-	return &Diagnoser{client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH, cgroupRoot: inspect.CgroupRoot}
+func New(client *containerd.Client, nodeOS string) *Diagnoser {
+	return &Diagnoser{client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH, cgroupRoot: evidence.CgroupRoot}
 }
 
 // Diagnose explains a failure. A result that is not Known has nothing to say.

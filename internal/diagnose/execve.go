@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -53,7 +53,7 @@ func (s subject) String() string {
 }
 
 // refusal says why a file that exists may not be executed.
-func (a attempt) refusal(s subject, trail inspect.Trail) errors.Diagnosis {
+func (a attempt) refusal(s subject, trail evidence.Trail) errors.Diagnosis {
 	notExecutable := func(fix, format string, values ...any) errors.Diagnosis {
 		return found(errors.CommandNotExecutable, fmt.Sprintf(format, values...), fix)
 	}
@@ -90,7 +90,7 @@ func (a attempt) refusal(s subject, trail inspect.Trail) errors.Diagnosis {
 	return notExecutable(capitalized(a.who.wayIn(file))+".", "%s %s, so %s may not execute it.", s, ownership(file), a.who)
 }
 
-func (a attempt) droppedFileCapabilities(s subject, file inspect.File) errors.Diagnosis {
+func (a attempt) droppedFileCapabilities(s subject, file evidence.File) errors.Diagnosis {
 	var dropped []string
 	for bit, name := range capabilityNames {
 		if file.Capabilities&(1<<bit) != 0 && !slices.Contains(a.capabilities().Bounding, "CAP_"+name) {
@@ -109,16 +109,16 @@ func (a attempt) droppedFileCapabilities(s subject, file inspect.File) errors.Di
 // maxInterpreters is how deep the kernel follows #! lines, with one more for a loader.
 const maxInterpreters = 6
 
-var foreignFormats = map[inspect.Format]string{
-	inspect.MachO:      "a macOS program (Mach-O)",
-	inspect.PE:         "a Windows program (PE)",
-	inspect.Wasm:       "a WebAssembly module",
-	inspect.ObjectFile: "an object file, not a linked program",
-	inspect.Data:       "binary data in no executable format",
+var foreignFormats = map[evidence.Format]string{
+	evidence.MachO:      "a macOS program (Mach-O)",
+	evidence.PE:         "a Windows program (PE)",
+	evidence.Wasm:       "a WebAssembly module",
+	evidence.ObjectFile: "an object file, not a linked program",
+	evidence.Data:       "binary data in no executable format",
 }
 
 // load follows the kernel from a file that may be executed to its last interpreter.
-func (a attempt) load(s subject, file inspect.File, depth int) errors.Diagnosis {
+func (a attempt) load(s subject, file evidence.File, depth int) errors.Diagnosis {
 	program, err := file.Program()
 	if a.failed(err) {
 		return errors.Diagnosis{}
@@ -127,17 +127,17 @@ func (a attempt) load(s subject, file inspect.File, depth int) errors.Diagnosis 
 		return a.showing(badFormat, found(reason, s.String()+" "+fmt.Sprintf(format, values...), fix))
 	}
 	switch program.Format {
-	case inspect.Blank:
+	case evidence.Blank:
 		return a.showing(badFormat, a.damaged(s, file, "is empty or zeroed"))
-	case inspect.TextWithBOM:
+	case evidence.TextWithBOM:
 		return unrunnable(errors.InvalidScript, "Save it as UTF-8 without a BOM.", "starts with a byte order mark (BOM), so the kernel does not find #! in its first two bytes.")
-	case inspect.Text:
+	case evidence.Text:
 		return unrunnable(errors.InvalidScript, "Make #!/bin/sh, or its own interpreter, the very first line.", "is a text file that does not start with #!, so the kernel cannot run it.")
-	case inspect.Script:
+	case evidence.Script:
 		if program.Interpreter == "" {
 			return unrunnable(errors.InvalidScript, "Name one, as in #!/bin/sh.", "has a #! line that names no interpreter.")
 		}
-	case inspect.ELF:
+	case evidence.ELF:
 		if program.Architecture != "" && program.Architecture != a.nodeArch && a.shows(badFormat) {
 			return unrunnable(errors.WrongArchitecture,
 				fmt.Sprintf("Build the image for linux/%s, or select nodes with kubernetes.io/arch: %s.", a.nodeArch, program.Architecture),
@@ -160,7 +160,7 @@ func (a attempt) load(s subject, file inspect.File, depth int) errors.Diagnosis 
 }
 
 // damaged blames the node only for a file of the image.
-func (a attempt) damaged(s subject, file inspect.File, state string) errors.Diagnosis {
+func (a attempt) damaged(s subject, file evidence.File, state string) errors.Diagnosis {
 	if file.Mount != nil {
 		return found(errors.CommandNotExecutable, fmt.Sprintf("%s comes from %s and %s.", s, a.volume(file.Mount).name, state), "Check what writes the file into that volume.")
 	}
@@ -170,13 +170,13 @@ func (a attempt) damaged(s subject, file inspect.File, state string) errors.Diag
 	return found(errors.DamagedImage, fmt.Sprintf("%s %s. Its layer is damaged on this node, unless the image was built that way.", s, state), "")
 }
 
-func (a attempt) interpreter(of string, program inspect.Program, depth int) errors.Diagnosis {
+func (a attempt) interpreter(of string, program evidence.Program, depth int) errors.Diagnosis {
 	s := subject{name: short(program.Interpreter), neededBy: of}
 	trail := a.find(program.Interpreter)
 	switch trail.Outcome {
-	case inspect.Unknowable:
+	case evidence.Unknowable:
 		return errors.Diagnosis{}
-	case inspect.Found:
+	case evidence.Found:
 		if refusal := a.refusal(s, trail); refusal.Known() {
 			return a.showing(denied, refusal)
 		}
@@ -195,8 +195,8 @@ func crlf(script string) errors.Diagnosis {
 // plainPath is what may be repeated from a file's header: it could hold anything.
 var plainPath = lazy(`^/[\w.+/-]{1,159}$`)
 
-func (a attempt) missingInterpreter(s subject, program inspect.Program, trail inspect.Trail) errors.Diagnosis {
-	if program.Format == inspect.Script && strings.HasSuffix(program.Interpreter, "\r") {
+func (a attempt) missingInterpreter(s subject, program evidence.Program, trail evidence.Trail) errors.Diagnosis {
+	if program.Format == evidence.Script && strings.HasSuffix(program.Interpreter, "\r") {
 		return crlf(s.neededBy)
 	}
 	if !plainPath().MatchString(program.Interpreter) {
@@ -206,7 +206,7 @@ func (a attempt) missingInterpreter(s subject, program inspect.Program, trail in
 	if cause, fix := a.hiddenByVolume(program.Interpreter, trail); cause != "" {
 		return found(errors.InterpreterNotFound, fmt.Sprintf("%s needs an interpreter: %s.", s.neededBy, cause), fix)
 	}
-	if program.Format == inspect.Script {
+	if program.Format == evidence.Script {
 		cause := fmt.Sprintf("%s starts with #!%s, which the image does not have.", s.neededBy, s.name)
 		if near := a.nearMatch(program.Interpreter, []string{program.Interpreter}); near != "" {
 			cause += " The nearest match is " + short(near) + "."
@@ -237,13 +237,13 @@ func libcOf(loader string) string {
 func (c *container) imageLibc() string {
 	for _, dir := range []string{"/lib", "/lib64"} {
 		trail := c.find(dir)
-		if trail.Outcome != inspect.Found {
+		if trail.Outcome != evidence.Found {
 			continue
 		}
 		names, err := trail.Last.Names(maxListedNames)
 		c.failed(err)
 		for _, name := range names {
-			if libc := libcOf(name); libc != "" && c.find(path.Join(dir, name)).Outcome == inspect.Found {
+			if libc := libcOf(name); libc != "" && c.find(path.Join(dir, name)).Outcome == evidence.Found {
 				return libc
 			}
 		}

@@ -8,7 +8,7 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -41,7 +41,7 @@ func (d *Diagnoser) diagnoseExit(ctx context.Context, id string) (errors.Diagnos
 	status, err := d.status(ctx, id)
 	code := status.GetExitCode()
 	if err != nil || code == 0 || WasStopped(code) || status.GetReason() == oomKilled ||
-		status.GetLogPath() == "" || inspect.WroteTerminationMessage(status) {
+		status.GetLogPath() == "" || evidence.WroteTerminationMessage(status) {
 		return errors.Diagnosis{}, err
 	}
 	finished := time.Unix(0, status.GetFinishedAt())
@@ -70,7 +70,7 @@ func (d *Diagnoser) diagnoseRunning(ctx context.Context, status *cri.ContainerSt
 	if status.GetLogPath() == "" {
 		return errors.Diagnosis{}, nil
 	}
-	log, err := inspect.ReadLog(status.GetLogPath())
+	log, err := evidence.ReadLog(status.GetLogPath())
 	complaints := findComplaints(log.Lines, time.Time{}, true)
 	if err != nil || len(complaints) == 0 {
 		return errors.Diagnosis{}, err
@@ -82,7 +82,7 @@ func (d *Diagnoser) diagnoseRunning(ctx context.Context, status *cri.ContainerSt
 	return d.checkComplaints(ctx, c, complaints)
 }
 
-func settledLog(ctx context.Context, path string, finished time.Time) (inspect.Log, error) {
+func settledLog(ctx context.Context, path string, finished time.Time) (evidence.Log, error) {
 	// A clock that was set back must not make these waits longer.
 	if now := time.Now(); finished.After(now) {
 		finished = now
@@ -91,9 +91,9 @@ func settledLog(ctx context.Context, path string, finished time.Time) (inspect.L
 		select {
 		case <-time.After(time.Until(finished.Add(age))):
 		case <-ctx.Done():
-			return inspect.Log{}, ctx.Err()
+			return evidence.Log{}, ctx.Err()
 		}
-		log, err := inspect.ReadLog(path)
+		log, err := evidence.ReadLog(path)
 		if err != nil || len(log.Lines) > 0 || time.Since(finished) >= logIsSilent {
 			return log, err
 		}
@@ -105,7 +105,7 @@ var runtimeLine = lazy(`^exec \S.*: |^standard_init_linux\.go:\d+: exec user pro
 
 // startCheck picks the check for a container whose program may never have run.
 // The runtime's line is then all that its log holds.
-func startCheck(status *cri.ContainerStatus, log inspect.Log) func(*container) errors.Diagnosis {
+func startCheck(status *cri.ContainerStatus, log evidence.Log) func(*container) errors.Diagnosis {
 	command := func(s symptom) func(*container) errors.Diagnosis {
 		return func(c *container) errors.Diagnosis { return c.checkCommand(s) }
 	}
@@ -146,12 +146,12 @@ func startCheck(status *cri.ContainerStatus, log inspect.Log) func(*container) e
 }
 
 // commandFile is the file that the container's command stands for.
-func (c *container) commandFile() (name string, file inspect.File, ok bool) {
+func (c *container) commandFile() (name string, file evidence.File, ok bool) {
 	if len(c.spec.Process.Args) == 0 {
 		return "", file, false
 	}
 	for _, name := range c.candidates(c.spec.Process.Args[0]) {
-		if trail := c.find(name); trail.Outcome == inspect.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0 {
+		if trail := c.find(name); trail.Outcome == evidence.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0 {
 			return name, trail.Last, true
 		}
 	}
@@ -179,7 +179,7 @@ func (c *container) checkEnvShebang() errors.Diagnosis {
 	}
 	program, err := file.Program()
 	switch {
-	case c.failed(err) || program.Format != inspect.Script || !strings.HasSuffix(program.Interpreter, "/env"):
+	case c.failed(err) || program.Format != evidence.Script || !strings.HasSuffix(program.Interpreter, "/env"):
 		return errors.Diagnosis{}
 	case strings.HasSuffix(program.Argument, "\r"):
 		return crlf(short(script))

@@ -7,19 +7,19 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/crishim/crishim/internal/host"
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
 // diagnoseWindows handles every failure of a Windows node.
 func (d *Diagnoser) diagnoseWindows(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
-	return windowsNode{d.client, host.WindowsBuild()}.diagnose(ctx, f, suspect)
+	return windowsNode{d.client, kernel.WindowsBuild()}.diagnose(ctx, f, suspect)
 }
 
 // windowsNode takes its evidence from CRI alone: HCS keeps a container's files out of reach.
 type windowsNode struct {
-	client *upstream.Client
+	client *containerd.Client
 	build  int
 }
 

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -132,7 +132,7 @@ func TestWindowsFailures(t *testing.T) {
 			if c.stage == create {
 				failure.Container = runtime.config
 			}
-			got, err := windowsNode{&upstream.Client{Runtime: runtime, Images: runtime}, 20348}.diagnose(t.Context(), failure, errors.Explain(c.text))
+			got, err := windowsNode{&containerd.Client{Runtime: runtime, Images: runtime}, 20348}.diagnose(t.Context(), failure, errors.Explain(c.text))
 			if err != nil || got.Reason != c.reason || got.Class != c.class || got.Repeats != c.repeats || strings.Contains(got.Message(), "secret") {
 				t.Fatalf("got %+v, %v", got, err)
 			}

@@ -13,8 +13,8 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/inspect"
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 )
 
 // localImage is an image on the node.
@@ -34,7 +34,7 @@ type imageConfig struct {
 }
 
 // readImage fetches an image's configuration.
-func readImage(ctx context.Context, client *upstream.Client, image *cri.ImageSpec) (localImage, error) {
+func readImage(ctx context.Context, client *containerd.Client, image *cri.ImageSpec) (localImage, error) {
 	reply, err := client.Images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: image, Verbose: true})
 	if err != nil {
 		return localImage{}, fmt.Errorf("ask containerd for the image: %w", err)
@@ -60,7 +60,7 @@ func readImage(ctx context.Context, client *upstream.Client, image *cri.ImageSpe
 
 // withRoot lets read look at the image's files, for a container that was never
 // created. It borrows the snapshotter of the pod's sandbox.
-func (i localImage) withRoot(ctx context.Context, client *upstream.Client, sandboxID string, read func(*inspect.Root) error) error {
+func (i localImage) withRoot(ctx context.Context, client *containerd.Client, sandboxID string, read func(*evidence.Root) error) error {
 	sandbox, err := client.Container(ctx, sandboxID)
 	if err != nil {
 		return err
@@ -71,13 +71,13 @@ func (i localImage) withRoot(ctx context.Context, client *upstream.Client, sandb
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, _ = client.Snapshots().Remove(upstream.InCRINamespace(ctx), &snapshots.RemoveSnapshotRequest{Snapshotter: snapshotter, Key: key})
+		_, _ = client.Snapshots().Remove(containerd.InCRINamespace(ctx), &snapshots.RemoveSnapshotRequest{Snapshotter: snapshotter, Key: key})
 	}()
-	view, err := client.Snapshots().View(upstream.InCRINamespace(ctx), &snapshots.ViewSnapshotRequest{Snapshotter: snapshotter, Key: key, Parent: i.chainID})
+	view, err := client.Snapshots().View(containerd.InCRINamespace(ctx), &snapshots.ViewSnapshotRequest{Snapshotter: snapshotter, Key: key, Parent: i.chainID})
 	if err != nil {
 		return fmt.Errorf("find the image's layers: %w", err)
 	}
-	root, err := inspect.NewRoot(view.GetMounts(), &specs.Spec{})
+	root, err := evidence.NewRoot(view.GetMounts(), &specs.Spec{})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -38,7 +38,7 @@ func (d *Diagnoser) checkPodMemory(f Failure, suspect errors.Suspect) (errors.Di
 	if asked <= 0 || asked > borderlineMemory || linux.GetCgroupParent() == "" || !mayBeStarved(suspect) || !ranRuntime {
 		return errors.Diagnosis{}, nil
 	}
-	memory, err := inspect.ReadMemory(d.cgroupRoot, linux.GetCgroupParent())
+	memory, err := evidence.ReadMemory(d.cgroupRoot, linux.GetCgroupParent())
 	if err != nil || !memory.Limited || memory.Limit > asked {
 		return errors.Diagnosis{}, err
 	}
@@ -67,7 +67,7 @@ func (c *container) checkMemory(suspect errors.Suspect) errors.Diagnosis {
 		return borderline(limit, "container")
 	case suspect.Reason == errors.SandboxGone:
 		// A small runtime gets the sandbox up, which is then killed.
-		pod, err := inspect.ReadMemory(c.cgroupRoot, podCgroup(linux.CgroupsPath))
+		pod, err := evidence.ReadMemory(c.cgroupRoot, podCgroup(linux.CgroupsPath))
 		if !c.failed(err) && pod.Reached && pod.Limit <= borderlineMemory {
 			return borderline(pod.Limit, "pod")
 		}

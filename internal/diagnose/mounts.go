@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -27,21 +27,21 @@ func (c *container) checkMounts() errors.Diagnosis {
 	return errors.Diagnosis{}
 }
 
-func (c *container) checkMount(mount *inspect.Mount) (cause, fix string) {
+func (c *container) checkMount(mount *evidence.Mount) (cause, fix string) {
 	under := mount.Under
 	switch {
 	case !mount.IsBind():
 		return "", ""
-	case inspect.IsBelow(mount.Path, "/proc") && !slices.Contains(replaceableInProc, mount.Path):
+	case evidence.IsBelow(mount.Path, "/proc") && !slices.Contains(replaceableInProc, mount.Path):
 		return "the runtime allows no mounts under /proc", "Choose a mountPath outside /proc, such as /host/proc."
-	case under.Outcome == inspect.NotADirectory:
+	case under.Outcome == evidence.NotADirectory:
 		return fmt.Sprintf("%s is a file, not a directory", c.located(under.Last)), "Choose another mountPath."
-	case under.Outcome == inspect.LinkLoop:
+	case under.Outcome == evidence.LinkLoop:
 		return "that path is a loop of symbolic links", "Choose another mountPath."
-	case under.Outcome == inspect.Missing && under.Last.ReadOnly && under.Last.Mount != nil:
+	case under.Outcome == evidence.Missing && under.Last.ReadOnly && under.Last.Mount != nil:
 		return fmt.Sprintf("that lies inside %s, which is read-only and has no such path to mount on", c.mounted(under.Last.Mount)),
 			"Move one of the two mounts, combine them in a projected volume, or make the outer one writable."
-	case under.Outcome != inspect.Found:
+	case under.Outcome != evidence.Found:
 		return "", ""
 	}
 	source, err := c.root.Source(mount)
@@ -61,7 +61,7 @@ func (c *container) checkMount(mount *inspect.Mount) (cause, fix string) {
 }
 
 // located is a file's path with where it comes from.
-func (c *container) located(file inspect.File) string {
+func (c *container) located(file evidence.File) string {
 	if file.Mount == nil {
 		return short(file.Path) + " in the image"
 	}
@@ -78,13 +78,13 @@ func (c *container) checkWorkingDir() errors.Diagnosis {
 	}
 	trail := c.find(dir)
 	switch {
-	case trail.Outcome == inspect.NotADirectory || trail.Outcome == inspect.Found && !trail.Last.Mode.IsDir():
+	case trail.Outcome == evidence.NotADirectory || trail.Outcome == evidence.Found && !trail.Last.Mode.IsDir():
 		return invalid(c.located(trail.Last)+" is a file, not a directory", "Set workingDir to a directory.")
-	case trail.Outcome == inspect.LinkLoop:
+	case trail.Outcome == evidence.LinkLoop:
 		return invalid("it is a loop of symbolic links", "Set workingDir to a directory.")
-	case trail.Outcome == inspect.Missing && trail.Last.ReadOnly && trail.Last.Mount != nil:
+	case trail.Outcome == evidence.Missing && trail.Last.ReadOnly && trail.Last.Mount != nil:
 		return invalid("it does not exist, and cannot be created in "+c.mounted(trail.Last.Mount)+", which is read-only", "Set workingDir to a directory that exists.")
-	case trail.Outcome == inspect.Missing && len(trail.Links) > 0 && c.isDangling(dir, trail):
+	case trail.Outcome == evidence.Missing && len(trail.Links) > 0 && c.isDangling(dir, trail):
 		return invalid("it is a link to "+short(trail.Path())+", which does not exist", "Set workingDir to a directory that exists.")
 	}
 	return errors.Diagnosis{}
@@ -94,7 +94,7 @@ func (c *container) checkWorkingDir() errors.Diagnosis {
 // directory while they are still root.
 func (c *container) checkWorkingDirAccess() errors.Diagnosis {
 	who, trail := c.user(), c.find(c.spec.Process.Cwd)
-	if trail.Outcome == inspect.Found {
+	if trail.Outcome == evidence.Found {
 		trail.Searched = append(trail.Searched, trail.Last)
 	}
 	closed, shut := who.closedDirectory(trail)

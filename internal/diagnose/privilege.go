@@ -13,7 +13,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -92,7 +92,7 @@ func (c *container) checkSetuidHelper(complaint complaint) errors.Diagnosis {
 	helper, _, _ := strings.Cut(complaint.line, ":")
 	for _, name := range c.candidates(helper) {
 		trail := c.find(name)
-		if trail.Outcome != inspect.Found {
+		if trail.Outcome != evidence.Found {
 			continue
 		}
 		switch {

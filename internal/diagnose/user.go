@@ -7,7 +7,7 @@ import (
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -50,7 +50,7 @@ func (u user) String() string { return fmt.Sprintf("uid %d (gid %d)", u.UID, u.G
 func (u user) has(capability string) bool { return slices.Contains(u.capabilities, "CAP_"+capability) }
 
 // refused reports whether the kernel's generic_permission is sure to say no.
-func (u user) refused(file inspect.File, want fs.FileMode) bool {
+func (u user) refused(file evidence.File, want fs.FileMode) bool {
 	granted := file.Mode.Perm()
 	switch {
 	case want == mayExecute && !file.Mode.IsDir() && granted&0o111 == 0:
@@ -68,18 +68,18 @@ func (u user) refused(file inspect.File, want fs.FileMode) bool {
 }
 
 // closedDirectory is the first directory on a trail that u may not search.
-func (u user) closedDirectory(trail inspect.Trail) (inspect.File, bool) {
+func (u user) closedDirectory(trail evidence.Trail) (evidence.File, bool) {
 	for _, dir := range trail.Searched {
 		if u.refused(dir, mayExecute) {
 			return dir, true
 		}
 	}
-	return inspect.File{}, false
+	return evidence.File{}, false
 }
 
 // wayIn is a clause on how to get at a file that shuts u out. It does not
 // advise running as root.
-func (u user) wayIn(file inspect.File) string {
+func (u user) wayIn(file evidence.File) string {
 	if file.UID != 0 && file.UID != u.UID {
 		return fmt.Sprintf("set runAsUser: %d in securityContext", file.UID)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/crishim/crishim/internal/inspect"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -29,7 +29,7 @@ func quote(text string) string { return `"` + short(text) + `"` }
 func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // ownership reads "belongs to 64:64 with mode 0755".
-func ownership(file inspect.File) string {
+func ownership(file evidence.File) string {
 	mode := uint32(file.Mode.Perm())
 	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {
 		if file.Mode&flag != 0 {
@@ -84,7 +84,7 @@ type volume struct {
 	hostPath  bool
 }
 
-func (c *container) volume(mount *inspect.Mount) volume {
+func (c *container) volume(mount *evidence.Mount) volume {
 	source := mount.Source
 	for _, requested := range c.status.GetMounts() {
 		if requested.GetContainerPath() != mount.Destination {
@@ -116,6 +116,6 @@ func (c *container) volume(mount *inspect.Mount) volume {
 var nodeOwnFile = lazy(`/pods/[^/]+/(?:etc-hosts|containers/)|/(?:sandboxes|containers)/[0-9a-f]{64}/`)
 
 // mounted reads as in `the volume "data" at /data`.
-func (c *container) mounted(mount *inspect.Mount) string {
+func (c *container) mounted(mount *evidence.Mount) string {
 	return c.volume(mount).name + " at " + short(mount.Destination)
 }

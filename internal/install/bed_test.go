@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 type files = map[string]string

@@ -10,7 +10,7 @@ import (
 
 	win "golang.org/x/sys/windows"
 
-	"github.com/crishim/crishim/internal/state"
+	"github.com/crishim/crishim/internal/store"
 )
 
 const asideSuffix = ".crishim-old"
@@ -82,6 +82,6 @@ func copyAccess(file, draft string) error {
 
 // installLock also closes the state directory, before the service reads anything from it.
 func installLock() (string, error) {
-	dir := state.DefaultDir(windows)
-	return filepath.Join(dir, "install.lock"), state.Protect(dir)
+	dir := store.DefaultDir(windows)
+	return filepath.Join(dir, "install.lock"), store.Protect(dir)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 // Options adjust Install and Uninstall.

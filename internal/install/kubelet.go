@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 const (

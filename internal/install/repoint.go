@@ -3,7 +3,7 @@ package install
 import (
 	"strings"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 // eachSource calls visit for every file and setting that can state an endpoint.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 // ServiceFlag tells `crishim serve` that Windows' service manager started it.

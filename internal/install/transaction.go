@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crishim/crishim/internal/endpoint"
-	"github.com/crishim/crishim/internal/lock"
-	"github.com/crishim/crishim/internal/state"
+	"github.com/crishim/crishim/internal/store"
+	"github.com/crishim/crishim/internal/sys/endpoint"
+	"github.com/crishim/crishim/internal/sys/lock"
 )
 
 var errNotRestarted = errors.New("the kubelet could not be restarted")
@@ -170,7 +170,7 @@ func (n Node) logsOf(service string) string {
 	case n.OS != windows:
 		return "see journalctl -u " + service
 	case service == shimService:
-		return "see its log in " + state.DefaultDir(windows)
+		return "see its log in " + store.DefaultDir(windows)
 	default:
 		return "see its log"
 	}

@@ -19,12 +19,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/metrics"
 	"github.com/crishim/crishim/internal/sysctl"
-	"github.com/crishim/crishim/internal/upstream"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 	"github.com/crishim/crishim/pkg/translate"
@@ -59,7 +58,7 @@ func inBed(t *testing.T, test func(b *bed)) {
 		defaults := config.Default("linux")
 		b.policy.Store(&defaults.Policy)
 		b.options = Options{
-			OS: translate.Linux, Upstream: upstream.New(b.conn), StateDir: filepath.Join(t.TempDir(), "state"),
+			OS: translate.Linux, Upstream: containerd.New(b.conn), StateDir: filepath.Join(t.TempDir(), "state"),
 			Policy: b.policy.Load, Log: slog.New(slog.DiscardHandler), Now: time.Now, Rules: testRules(),
 		}
 		t.Cleanup(func() {
@@ -92,7 +91,7 @@ func testRules() Rules {
 			}
 			return crierrors.Diagnosis{}, nil
 		},
-		JudgeSysctls: func(_ context.Context, pod sysctl.Pod) (verdict sysctl.Verdict, _ error) {
+		JudgeSysctls: func(_ context.Context, pod sysctl.Pod) (verdict sysctl.Result, _ error) {
 			for key, value := range pod.Sysctls {
 				switch value {
 				case "bad":
@@ -113,7 +112,7 @@ func testRules() Rules {
 // restart replaces the shim with one that knows only what is on disk.
 func (b *bed) restart() {
 	b.stop()
-	b.options.Journal = journal.New(b.options.Log, metrics.New())
+	b.options.Journal = telemetry.NewJournal(b.options.Log, telemetry.NewMetrics())
 	b.shim = New(b.options)
 	shim, socket, server := b.shim, bufconn.Listen(1<<20), proxy.New(b.conn, b.shim.Hooks())
 	ctx, cancel := context.WithCancel(context.Background())

@@ -9,8 +9,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/singleton"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/shim/singleton"
+	"github.com/crishim/crishim/internal/store/standin"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 )

@@ -8,10 +8,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/verdicts"
-	"github.com/crishim/crishim/internal/wire"
+	"github.com/crishim/crishim/internal/shim/wire"
+	"github.com/crishim/crishim/internal/store/exits"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 )
@@ -110,7 +110,7 @@ func (s *Shim) verdictOn(ctx context.Context, container *cri.ContainerStatus) cr
 	if who.exempt() {
 		return crierrors.Diagnosis{}
 	}
-	verdict, err := s.verdicts.Once(ctx, container.GetId(), func() (verdicts.Verdict, bool) {
+	verdict, err := s.verdicts.Once(ctx, container.GetId(), func() (exits.ExitDiagnosis, bool) {
 		what := diagnose.Failure{Stage: crierrors.StageExit, ContainerID: container.GetId()}
 		if container.GetReason() == reasonStartError {
 			what.Stage, what.Text = crierrors.StageStart, container.GetMessage()
@@ -118,9 +118,9 @@ func (s *Shim) verdictOn(ctx context.Context, container *cri.ContainerStatus) cr
 		// Others may be waiting for this answer, so it outlives its first asker.
 		diagnosis, err := s.diagnose(context.WithoutCancel(ctx), what)
 		if who.policy.Reports(diagnosis) {
-			s.record(who, journal.Explain, diagnosis)
+			s.record(who, telemetry.Explain, diagnosis)
 		}
-		verdict := verdicts.Verdict{Pod: who.pod, Container: who.container, DecidedAt: s.Now().UnixNano(), Diagnosis: diagnosis}
+		verdict := exits.ExitDiagnosis{Pod: who.pod, Container: who.container, DecidedAt: s.Now().UnixNano(), Diagnosis: diagnosis}
 		return verdict, status.Code(err) != codes.Unavailable
 	})
 	if err != nil && ctx.Err() == nil {

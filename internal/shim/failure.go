@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/faults"
-	"github.com/crishim/crishim/internal/journal"
+	"github.com/crishim/crishim/internal/store/streak"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 )
@@ -27,11 +27,11 @@ type failure struct {
 	predicted bool
 }
 
-func (f *failure) action() journal.Action {
+func (f *failure) action() telemetry.Action {
 	if f.terminal {
-		return journal.Terminal
+		return telemetry.Terminal
 	}
-	return journal.Describe
+	return telemetry.Describe
 }
 
 // refuse fails a request that a check has shown cannot work.
@@ -80,7 +80,7 @@ func (s *Shim) settle(who subject, err error, diagnosis crierrors.Diagnosis, tim
 		result.terminal = true
 		return result
 	}
-	streak, saveErr := s.faults.Failed(faults.Failure{Target: who.target(), SandboxID: who.sandboxID, Reason: diagnosis.Reason, TimedOut: timedOut})
+	streak, saveErr := s.faults.Failed(streak.Failure{Target: who.target(), SandboxID: who.sandboxID, Reason: diagnosis.Reason, TimedOut: timedOut})
 	if saveErr != nil {
 		s.Journal.FailedOpen(stepState, saveErr)
 	}
@@ -133,7 +133,7 @@ func (s *Shim) conclude(who subject, f *failure, standIn, unchanged func() (prox
 	if f.terminal && who.enforcing() {
 		reply, err := standIn()
 		if err == nil {
-			s.record(who, journal.Terminal, f.diagnosis)
+			s.record(who, telemetry.Terminal, f.diagnosis)
 			return reply, nil
 		}
 		s.Journal.FailedOpen(stepState, err)
@@ -151,7 +151,7 @@ func (s *Shim) conclude(who subject, f *failure, standIn, unchanged func() (prox
 	}
 	reply, err := unchanged()
 	if err == nil {
-		s.record(who, journal.Mismatch, f.diagnosis)
+		s.record(who, telemetry.Mismatch, f.diagnosis)
 	}
 	return reply, err
 }
@@ -192,7 +192,7 @@ func (s *Shim) describeOnly(ctx context.Context, who subject, err error, what di
 	if !who.policy.Reports(diagnosis) {
 		return err
 	}
-	s.record(who, journal.Describe, diagnosis)
+	s.record(who, telemetry.Describe, diagnosis)
 	if !who.enforcing() {
 		return err
 	}

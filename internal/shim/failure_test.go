@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/internal/sysctl"
 	crierrors "github.com/crishim/crishim/pkg/errors"
@@ -172,7 +172,7 @@ func TestAttemptsThatHangMeetTheStuckDeadlineToo(t *testing.T) {
 func TestOwnTroubleForwardsTheCall(t *testing.T) {
 	judge := func(rule func(*bed) error) func(*bed) {
 		return func(b *bed) {
-			b.options.Rules.JudgeSysctls = func(context.Context, sysctl.Pod) (sysctl.Verdict, error) { return sysctl.Verdict{}, rule(b) }
+			b.options.Rules.JudgeSysctls = func(context.Context, sysctl.Pod) (sysctl.Result, error) { return sysctl.Result{}, rule(b) }
 		}
 	}
 	for name, c := range map[string]struct {

@@ -6,8 +6,8 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/journal"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/pkg/translate"
 )
 
@@ -101,7 +101,7 @@ func (s *Shim) weigh(who subject, result translate.Result) (apply bool, refused 
 }
 
 func (s *Shim) recordDropped(who subject, result translate.Result) {
-	decision := who.decision(s.Now(), journal.Drop)
+	decision := who.decision(s.Now(), telemetry.Drop)
 	decision.Dropped = slices.DeleteFunc(slices.Clone(result.Edits), func(edit translate.Edit) bool { return edit.KubeletDefault })
 	if len(decision.Dropped) > 0 {
 		s.Journal.Record(decision)

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/faults"
+	"github.com/crishim/crishim/internal/store/streak"
 )
 
 // testdata/format1 is a state directory as format 1 wrote it. Every later
@@ -51,7 +51,7 @@ func TestFormat1Opens(t *testing.T) {
 		if got := b.status(exited).GetMessage(); got != message {
 			b.Errorf("the verdict is %q", got)
 		}
-		streak, _ := b.shim.faults.Streak(faults.Target{PodUID: "uid-script", Container: "app"})
+		streak, _ := b.shim.faults.Streak(streak.Target{PodUID: "uid-script", Container: "app"})
 		if streak.Reason != "SeccompProfileNotFound" || streak.Repeats != 2 || streak.SameFor != 4*time.Minute {
 			b.Errorf("the streak is %+v", streak)
 		}

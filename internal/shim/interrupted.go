@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/journal"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 )
 
 // When a shim dies, containerd sees its calls cancelled. A container that was
@@ -83,7 +83,7 @@ func (s *Shim) discard(ctx context.Context, container *cri.ContainerStatus) (rem
 		s.Journal.FailedOpen(stepRetry, errors.Join(err, taskErr))
 		return false
 	}
-	decision := s.statusSubject(container).decision(s.Now(), journal.Retry)
+	decision := s.statusSubject(container).decision(s.Now(), telemetry.Retry)
 	decision.Message = discardedText
 	s.Journal.Record(decision)
 	return true

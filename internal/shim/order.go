@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/journal"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/sysctl"
 	"github.com/crishim/crishim/pkg/proxy"
 )
@@ -38,7 +38,7 @@ func (s *Shim) runInOrder(ctx context.Context, who subject, request []byte, defe
 	for i, setting := range deferred {
 		keys[i] = setting.Key
 	}
-	decision := who.decision(s.Now(), journal.Reorder)
+	decision := who.decision(s.Now(), telemetry.Reorder)
 	decision.Message = "these sysctls depend on others and are written last: " + strings.Join(keys, ", ")
 	s.Journal.Record(decision)
 	if !who.enforcing() {

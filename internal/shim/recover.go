@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/store/standin"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 )
@@ -72,7 +72,7 @@ func (s *Shim) replaceSandbox(ctx context.Context, who subject, config *cri.PodS
 		_, _ = s.Upstream.Runtime.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: idIn(reply.Bytes())})
 		return nil
 	}
-	decision := who.decision(s.Now(), journal.Recover)
+	decision := who.decision(s.Now(), telemetry.Recover)
 	decision.Message = "the cause of " + string(standIn.Diagnosis.Reason) + " is gone, and the pod has a real sandbox"
 	s.Journal.Record(decision)
 	// With evented PLEG the last event is what the kubelet believes.

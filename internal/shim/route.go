@@ -7,8 +7,8 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/standin"
-	"github.com/crishim/crishim/internal/wire"
+	"github.com/crishim/crishim/internal/shim/wire"
+	"github.com/crishim/crishim/internal/store/standin"
 	"github.com/crishim/crishim/pkg/proxy"
 )
 

@@ -8,8 +8,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/faults"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/store/standin"
+	"github.com/crishim/crishim/internal/store/streak"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 )
@@ -112,7 +112,7 @@ func (s *Shim) removeRealSandbox(ctx context.Context, request []byte, forward pr
 	reply, err := forward(ctx, request)
 	if id := idIn(request); err == nil && id != "" {
 		s.standIns.RemoveSandbox(id)
-		s.faults.EndWhere(func(streak faults.Streak) bool { return streak.SandboxID == id })
+		s.faults.EndWhere(func(streak streak.Streak) bool { return streak.SandboxID == id })
 		// The call also removes the sandbox's containers, and may name it by a prefix.
 		s.requestSweep()
 	}

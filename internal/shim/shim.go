@@ -10,15 +10,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/crishim/crishim/internal/config"
+	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/faults"
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/singleton"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/shim/singleton"
+	"github.com/crishim/crishim/internal/store/exits"
+	"github.com/crishim/crishim/internal/store/standin"
+	"github.com/crishim/crishim/internal/store/streak"
 	"github.com/crishim/crishim/internal/sysctl"
-	"github.com/crishim/crishim/internal/upstream"
-	"github.com/crishim/crishim/internal/verdicts"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/translate"
 )
@@ -27,7 +27,7 @@ import (
 // or panic without harm to a pod.
 type Rules struct {
 	Diagnose       func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error)
-	JudgeSysctls   func(context.Context, sysctl.Pod) (sysctl.Verdict, error)
+	JudgeSysctls   func(context.Context, sysctl.Pod) (sysctl.Result, error)
 	ExplainSysctls func(context.Context, sysctl.Pod, string) (crierrors.Diagnosis, bool)
 	ApplySysctls   func(netnsPath string, settings []sysctl.Setting) error
 	// TimeLimit bounds one question. The kubelet's relist waits for a diagnosis.
@@ -35,7 +35,7 @@ type Rules struct {
 }
 
 // NodeRules are the rules that look at this node.
-func NodeRules(client *upstream.Client, nodeOS translate.OS) Rules {
+func NodeRules(client *containerd.Client, nodeOS translate.OS) Rules {
 	return Rules{
 		Diagnose:       diagnose.New(client, string(nodeOS)).Diagnose,
 		JudgeSysctls:   sysctl.Judge,
@@ -48,12 +48,12 @@ func NodeRules(client *upstream.Client, nodeOS translate.OS) Rules {
 // Options is all that a Shim depends on.
 type Options struct {
 	OS       translate.OS
-	Upstream *upstream.Client
+	Upstream *containerd.Client
 	StateDir string
 	// Policy is asked once for each call, so a reload never splits a decision.
 	Policy  func() *config.Policy
 	Rules   Rules
-	Journal *journal.Journal
+	Journal *telemetry.Journal
 	Log     *slog.Logger
 	// Now stamps records. Nothing is timed by it.
 	Now func() time.Time
@@ -65,8 +65,8 @@ type Shim struct {
 
 	startedAt  time.Time
 	standIns   *standin.Store
-	verdicts   *verdicts.Store
-	faults     *faults.Tracker
+	verdicts   *exits.Store
+	faults     *streak.Tracker
 	singletons *singleton.Gate
 	unclaimed  idSet
 	events     broadcast
@@ -82,8 +82,8 @@ func New(options Options) *Shim {
 		Options:    options,
 		startedAt:  time.Now(),
 		standIns:   standin.Open(options.StateDir, options.Log),
-		verdicts:   verdicts.Open(options.StateDir, options.Log),
-		faults:     faults.Open(options.StateDir, options.Log),
+		verdicts:   exits.Open(options.StateDir, options.Log),
+		faults:     streak.Open(options.StateDir, options.Log),
 		singletons: singleton.NewGate(options.Upstream.Runtime),
 		ruleSlots:  make(chan struct{}, maxRulesRunning),
 		sweepNow:   make(chan struct{}, 1),
@@ -102,24 +102,24 @@ func (s *Shim) Drain() { close(s.draining) }
 
 // recallDecisions lets crishim status show the verdicts that outlived a restart.
 func (s *Shim) recallDecisions() {
-	var decisions []journal.Decision
-	recall := func(at int64, who subject, action journal.Action, diagnosis crierrors.Diagnosis) {
+	var decisions []telemetry.Decision
+	recall := func(at int64, who subject, action telemetry.Action, diagnosis crierrors.Diagnosis) {
 		decisions = append(decisions, who.decision(time.Unix(0, at), action).About(diagnosis))
 	}
 	enforced := &config.Policy{Mode: config.Enforce}
 	for _, sandbox := range s.standIns.Sandboxes(anything) {
-		recall(sandbox.CreatedAt, subject{pod: sandbox.Pod, policy: enforced}, journal.Terminal, sandbox.Diagnosis)
+		recall(sandbox.CreatedAt, subject{pod: sandbox.Pod, policy: enforced}, telemetry.Terminal, sandbox.Diagnosis)
 	}
 	for _, container := range s.standIns.Containers(anything) {
-		recall(container.CreatedAt, subject{pod: container.Pod, container: container.Name, policy: enforced}, journal.Terminal, container.Diagnosis)
+		recall(container.CreatedAt, subject{pod: container.Pod, container: container.Name, policy: enforced}, telemetry.Terminal, container.Diagnosis)
 	}
 	for _, verdict := range s.verdicts.All() {
 		if verdict.Diagnosis.Known() {
-			recall(verdict.DecidedAt, subject{pod: verdict.Pod, container: verdict.Container, policy: s.Policy()}, journal.Explain, verdict.Diagnosis)
+			recall(verdict.DecidedAt, subject{pod: verdict.Pod, container: verdict.Container, policy: s.Policy()}, telemetry.Explain, verdict.Diagnosis)
 		}
 	}
-	slices.SortFunc(decisions, func(a, b journal.Decision) int { return cmp.Compare(a.Time.UnixNano(), b.Time.UnixNano()) })
-	for _, decision := range decisions[max(len(decisions)-journal.MaxDecisions, 0):] {
+	slices.SortFunc(decisions, func(a, b telemetry.Decision) int { return cmp.Compare(a.Time.UnixNano(), b.Time.UnixNano()) })
+	for _, decision := range decisions[max(len(decisions)-telemetry.MaxDecisions, 0):] {
 		s.Journal.Recall(decision)
 	}
 }

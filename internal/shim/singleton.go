@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/singleton"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/shim/singleton"
+	"github.com/crishim/crishim/internal/store/standin"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
@@ -33,7 +33,7 @@ func (s *Shim) awaitTurn(ctx context.Context, who subject, claim singleton.Claim
 		// Two at once is the harm that the pod has asked to be kept from.
 		err = status.Errorf(codes.Unavailable, "cannot tell yet whether another pod holds %s %q: %v", singleton.Annotation, claim.Name.Value, err)
 	} else if held.Known() {
-		s.record(who, journal.Describe, held)
+		s.record(who, telemetry.Describe, held)
 		// Waiting is no failure, and must not count towards the stuck deadline.
 		s.faults.End(who.target())
 		err = status.Error(codes.FailedPrecondition, held.String())

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/singleton"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/shim/singleton"
 )
 
 func (b *bed) singleton(name, claim string) *pod {

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/faults"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/store/standin"
+	"github.com/crishim/crishim/internal/store/streak"
 	"github.com/crishim/crishim/pkg/proxy"
 )
 
@@ -66,7 +66,7 @@ func (s *Shim) updateSandbox(id string, change func(*standin.Sandbox)) {
 func (s *Shim) removeSandbox(_ context.Context, sandbox standin.Sandbox) (proxy.Message, error) {
 	s.standIns.RemoveSandbox(sandbox.ID)
 	if !s.standIns.Holds(sandbox.Pod) {
-		s.faults.End(faults.Target{PodUID: sandbox.Pod.UID})
+		s.faults.End(streak.Target{PodUID: sandbox.Pod.UID})
 	}
 	sandbox.Stopped = true
 	s.publish(cri.ContainerEventType_CONTAINER_DELETED_EVENT, sandbox.ID, sandbox.Status(), nil)

@@ -5,10 +5,10 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/config"
-	"github.com/crishim/crishim/internal/faults"
-	"github.com/crishim/crishim/internal/journal"
-	"github.com/crishim/crishim/internal/standin"
+	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/store/standin"
+	"github.com/crishim/crishim/internal/store/streak"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
@@ -47,17 +47,17 @@ func (w subject) exempt() bool { return w.policy.Exempts(w.pod.Namespace) }
 
 func (w subject) enforcing() bool { return w.policy.Mode == config.Enforce && !w.exempt() }
 
-func (w subject) target() faults.Target {
-	return faults.Target{PodUID: w.pod.UID, Container: w.container}
+func (w subject) target() streak.Target {
+	return streak.Target{PodUID: w.pod.UID, Container: w.container}
 }
 
-func (w subject) decision(at time.Time, action journal.Action) journal.Decision {
-	return journal.Decision{
+func (w subject) decision(at time.Time, action telemetry.Action) telemetry.Decision {
+	return telemetry.Decision{
 		Time: at, Namespace: w.pod.Namespace, Pod: w.pod.Name, UID: w.pod.UID, Container: w.container,
 		Mode: w.policy.Mode, Action: action,
 	}
 }
 
-func (s *Shim) record(who subject, action journal.Action, diagnosis crierrors.Diagnosis) {
+func (s *Shim) record(who subject, action telemetry.Action, diagnosis crierrors.Diagnosis) {
 	s.Journal.Record(who.decision(s.Now(), action).About(diagnosis))
 }

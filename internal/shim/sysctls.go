@@ -12,19 +12,19 @@ import (
 
 // judgeSysctls tries a pod's sysctls on this kernel. The verdict is empty for a
 // pod that has none, or that this kernel cannot speak for.
-func (s *Shim) judgeSysctls(ctx context.Context, sandbox *cri.PodSandboxConfig, handler string) sysctl.Verdict {
+func (s *Shim) judgeSysctls(ctx context.Context, sandbox *cri.PodSandboxConfig, handler string) sysctl.Result {
 	if len(sandbox.GetLinux().GetSysctls()) == 0 {
-		return sysctl.Verdict{}
+		return sysctl.Result{}
 	}
-	verdict, err := ask(ctx, s, stepSysctl, func(ctx context.Context) (sysctl.Verdict, error) {
+	verdict, err := ask(ctx, s, stepSysctl, func(ctx context.Context) (sysctl.Result, error) {
 		pod, onThisKernel, err := s.sysctlPod(ctx, sandbox, handler)
 		if !onThisKernel {
-			return sysctl.Verdict{}, err
+			return sysctl.Result{}, err
 		}
 		return s.Rules.JudgeSysctls(ctx, pod)
 	})
 	if err != nil {
-		return sysctl.Verdict{}
+		return sysctl.Result{}
 	}
 	return verdict
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -121,7 +121,7 @@ func explainDefault(c complaint) errors.Diagnosis {
 	return d
 }
 
-func explainOwn(pod Pod, c complaint, verdict Verdict, index int) errors.Diagnosis {
+func explainOwn(pod Pod, c complaint, verdict Result, index int) errors.Diagnosis {
 	e := entry{Finding: verdict.Findings[index], name: c.name}
 	class, repeats := errors.ClassSpec, 0
 	switch {
@@ -159,7 +159,7 @@ func explainOwn(pod Pod, c complaint, verdict Verdict, index int) errors.Diagnos
 
 func (e *entry) explainCongestion(problem problem) errors.Class {
 	list := func(key string) string {
-		if node, err := host.Own(); err == nil {
+		if node, err := kernel.Own(); err == nil {
 			if names, err := node.Read(key); err == nil {
 				return " (" + strings.ReplaceAll(names, " ", ", ") + ")"
 			}
@@ -210,7 +210,7 @@ func (e *entry) explainMissing(pod Pod) (errors.Class, int) {
 
 // explainValue words a value that the kernel refused from the runtime, although
 // it took it from the trial or was not asked.
-func (e *entry) explainValue(pod Pod, verdict Verdict) (errors.Class, int) {
+func (e *entry) explainValue(pod Pod, verdict Result) (errors.Class, int) {
 	c, coupled := coupleOf(e.name)
 	switch {
 	case slices.Contains(verdict.Deferred, e.Setting):
@@ -219,7 +219,7 @@ func (e *entry) explainValue(pod Pod, verdict Verdict) (errors.Class, int) {
 		return errors.ClassTransient, 0
 	case coupled && e.Outcome != Unchecked:
 		e.conflict(c, "the network plugin may have changed")
-	case e.name == pingGroups && (pod.UserNamespace || host.InUserNamespace()):
+	case e.name == pingGroups && (pod.UserNamespace || kernel.InUserNamespace()):
 		e.invalid("two group ids that exist in the pod's user namespace, such as \"0 65535\"", "")
 	default:
 		e.invalid(formats[e.name], "")
@@ -236,7 +236,7 @@ func (e *entry) lockedInUserNamespace() {
 }
 
 func onNode(key string) bool {
-	node, err := host.Own()
+	node, err := kernel.Own()
 	if err != nil {
 		return false
 	}

@@ -11,14 +11,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
 func needTrials(t testing.TB) {
 	t.Helper()
-	err := host.InScratch(t.Context(), host.Network|host.IPC, func(host.Writer) {})
-	if err == nil && !host.InUserNamespace() {
+	err := kernel.InScratch(t.Context(), kernel.Network|kernel.IPC, func(kernel.Writer) {})
+	if err == nil && !kernel.InUserNamespace() {
 		return
 	}
 	if os.Getenv("CI") != "" {
@@ -42,7 +42,7 @@ func with(pod Pod, change func(*Pod)) Pod {
 
 func userNamespace(p *Pod) { p.UserNamespace = true }
 
-func mustJudge(t *testing.T, pod Pod) Verdict {
+func mustJudge(t *testing.T, pod Pod) Result {
 	t.Helper()
 	verdict, err := Judge(t.Context(), pod)
 	if err != nil {
@@ -163,7 +163,7 @@ func asRuntime(t *testing.T, pod Pod, deferred []Setting, backwards bool) (value
 		slices.Reverse(settings)
 	}
 	values = map[string]string{}
-	err := host.InScratch(t.Context(), host.Network, func(sandbox host.Writer) {
+	err := kernel.InScratch(t.Context(), kernel.Network, func(sandbox kernel.Writer) {
 		for _, setting := range settings {
 			if _, failure = sandbox.Write(setting.Key, setting.Value); failure != nil {
 				return
@@ -305,7 +305,7 @@ func BenchmarkJudge(b *testing.B) {
 	needTrials(b)
 	b.Run("namespace alone", func(b *testing.B) {
 		for b.Loop() {
-			if err := host.InScratch(b.Context(), host.Network, func(host.Writer) {}); err != nil {
+			if err := kernel.InScratch(b.Context(), kernel.Network, func(kernel.Writer) {}); err != nil {
 				b.Fatal(err)
 			}
 		}

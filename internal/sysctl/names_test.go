@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -77,7 +77,7 @@ func FuzzName(f *testing.F) {
 		}
 		entries, kinds := prepare(Pod{Sysctls: map[string]string{key: "1"}}, nil)
 		e := entries[0]
-		if tried := e.Outcome == ""; tried && (kinds == 0 || kinds != host.NamespaceOf(e.name) || strings.Contains(e.name, "..")) {
+		if tried := e.Outcome == ""; tried && (kinds == 0 || kinds != kernel.NamespaceOf(e.name) || strings.Contains(e.name, "..")) {
 			t.Errorf("%q would be tried in namespaces %b", e.name, kinds)
 		}
 		e.unknown([]string{"net.core.somaxconn"})

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 )
 
 // entry is one of the pod's keys on its way through a trial.
@@ -23,7 +23,7 @@ type entry struct {
 // trial holds one visit to throwaway namespaces.
 type trial struct {
 	pod     Pod
-	scratch host.Writer
+	scratch kernel.Writer
 	// confined says that this process is in a user namespace.
 	confined bool
 	deferred []Setting
@@ -31,26 +31,26 @@ type trial struct {
 
 // survey finds an outcome for every key. It makes at most one namespace of each
 // kind, and none for a pod without sysctls.
-func survey(ctx context.Context, pod Pod) (Verdict, error) {
+func survey(ctx context.Context, pod Pod) (Result, error) {
 	if len(pod.Sysctls) == 0 {
-		return Verdict{}, nil
+		return Result{}, nil
 	}
-	node, err := host.Own()
+	node, err := kernel.Own()
 	entries, kinds := prepare(pod, node)
 	if kinds == 0 {
-		return Verdict{Findings: findingsOf(entries)}, nil
+		return Result{Findings: findingsOf(entries)}, nil
 	}
 	if err == nil {
 		// The trial may outlive a cancelled call, so it works on a copy.
 		tried := slices.Clone(entries)
-		t := trial{pod: pod, confined: host.InUserNamespace()}
+		t := trial{pod: pod, confined: kernel.InUserNamespace()}
 		t.pod.Sysctls = maps.Clone(pod.Sysctls)
-		err = host.InScratch(ctx, kinds, func(scratch host.Writer) {
+		err = kernel.InScratch(ctx, kinds, func(scratch kernel.Writer) {
 			t.scratch = scratch
 			t.run(tried)
 		})
 		if err == nil {
-			return Verdict{Findings: findingsOf(tried), Deferred: t.deferred}, nil
+			return Result{Findings: findingsOf(tried), Deferred: t.deferred}, nil
 		}
 	}
 	for i := range entries {
@@ -58,13 +58,13 @@ func survey(ctx context.Context, pod Pod) (Verdict, error) {
 			entries[i].unchecked("no trial could run (" + err.Error() + ")")
 		}
 	}
-	return Verdict{Findings: findingsOf(entries)}, err
+	return Result{Findings: findingsOf(entries)}, err
 }
 
 // prepare settles the keys that need no trial, and says which namespaces the
 // others need. node is nil where this kernel cannot be asked.
-func prepare(pod Pod, node host.Reader) ([]entry, host.Namespaces) {
-	var kinds host.Namespaces
+func prepare(pod Pod, node kernel.Reader) ([]entry, kernel.Namespaces) {
+	var kinds kernel.Namespaces
 	entries := make([]entry, 0, len(pod.Sysctls))
 	for _, key := range slices.Sorted(maps.Keys(pod.Sysctls)) {
 		e := entry{Finding: Finding{Setting: Setting{key, pod.Sysctls[key]}}, name: dotted(key)}
@@ -74,7 +74,7 @@ func prepare(pod Pod, node host.Reader) ([]entry, host.Namespaces) {
 			e.onNode, e.writableOnNode, missing = err == nil && mode.IsRegular(), writable(mode), absent(err)
 		}
 		// None of these is proof: runtimes differ in which keys they turn away.
-		switch kind := host.NamespaceOf(e.name); {
+		switch kind := kernel.NamespaceOf(e.name); {
 		case !wellFormed(e.name) || strings.ContainsRune(e.Value, 0):
 			e.unchecked("runtimes differ in how they read such a name or value")
 		case kind == 0 && strings.HasPrefix(e.name, "user.") && pod.UserNamespace:
@@ -84,11 +84,11 @@ func prepare(pod Pod, node host.Reader) ([]entry, host.Namespaces) {
 			e.unknown(node.Keys(section))
 		case kind == 0:
 			e.notNamespaced()
-		case kind == host.IPC && pod.HostIPC:
+		case kind == kernel.IPC && pod.HostIPC:
 			e.sharesHost("IPC", "hostIPC")
-		case kind == host.Network && pod.HostNetwork:
+		case kind == kernel.Network && pod.HostNetwork:
 			e.sharesHost("network", "hostNetwork")
-		case kind == host.UTS && pod.HostNetwork:
+		case kind == kernel.UTS && pod.HostNetwork:
 			e.sharesHost("UTS", "hostNetwork")
 		default:
 			kinds |= kind
@@ -233,7 +233,7 @@ func (t *trial) accepts(key, value string) bool {
 
 // refused tells the kernel's verdict on a value from its troubles, such as ENOMEM.
 func refused(err error) bool {
-	return (stderrors.Is(err, syscall.EINVAL) || stderrors.Is(err, syscall.ERANGE)) && !stderrors.Is(err, host.ErrTail)
+	return (stderrors.Is(err, syscall.EINVAL) || stderrors.Is(err, syscall.ERANGE)) && !stderrors.Is(err, kernel.ErrTail)
 }
 
 func absent(err error) bool {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -50,8 +50,8 @@ type Finding struct {
 	Proven bool
 }
 
-// Verdict is this kernel's answer to a pod's whole set.
-type Verdict struct {
+// Result is this kernel's answer to a pod's whole set.
+type Result struct {
 	// Refusal is set when the set is proven to fail.
 	Refusal *errors.Diagnosis
 	// Deferred are keys that only work in a certain order. Leave them out of the
@@ -63,7 +63,7 @@ type Verdict struct {
 
 // Judge tries the pod's sysctls in throwaway namespaces. An error means that the
 // trial could not run: the findings then say so, and nothing is refused.
-func Judge(ctx context.Context, pod Pod) (Verdict, error) {
+func Judge(ctx context.Context, pod Pod) (Result, error) {
 	verdict, err := survey(ctx, pod)
 	if slices.ContainsFunc(verdict.Findings, func(f Finding) bool { return f.Proven }) {
 		refusal := summarize(failures(verdict.Findings))
@@ -75,12 +75,12 @@ func Judge(ctx context.Context, pod Pod) (Verdict, error) {
 // Apply writes net.* settings, in order, inside a sandbox's network namespace.
 func Apply(netnsPath string, settings []Setting) error {
 	for _, setting := range settings {
-		if host.NamespaceOf(dotted(setting.Key)) != host.Network {
+		if kernel.NamespaceOf(dotted(setting.Key)) != kernel.Network {
 			return fmt.Errorf("sysctl %q is not part of a network namespace", setting.Key)
 		}
 	}
 	var failure error
-	err := host.InNetwork(netnsPath, func(sandbox host.Writer) {
+	err := kernel.InNetwork(netnsPath, func(sandbox kernel.Writer) {
 		// A network plugin may have left other values than the trial began with,
 		// which can reverse the order that works.
 		var again []Setting

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -97,7 +97,7 @@ func (e *entry) unknown(candidates []string) {
 		e.fail(errors.UnknownSysctl, fixRemove, "%s: Linux %s removed it", missing, version)
 		return
 	}
-	if version, ok := addedIn[e.name]; ok && olderThan(host.KernelRelease(), version) {
+	if version, ok := addedIn[e.name]; ok && olderThan(kernel.KernelRelease(), version) {
 		e.fail(errors.UnknownSysctl, "Remove it from "+field+", or use a node with a newer kernel.", "%s: Linux %s added it", missing, version)
 		return
 	}
@@ -146,7 +146,7 @@ func causeOf(failed []Finding, told, named int) string {
 }
 
 func thisKernel() string {
-	if release := host.KernelRelease(); release != "" {
+	if release := kernel.KernelRelease(); release != "" {
 		return "this node's kernel (" + release + ")"
 	}
 	return "this node's kernel"

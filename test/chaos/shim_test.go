@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"github.com/crishim/crishim/internal/config"
 	"github.com/crishim/crishim/internal/daemon"
+	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/internal/shim"
 	"github.com/crishim/crishim/internal/sysctl"
@@ -87,7 +87,7 @@ func inject(options *shim.Options) {
 		return time.Now().Add(offset)
 	}
 	rules := options.Rules
-	options.Rules.JudgeSysctls = func(ctx context.Context, pod sysctl.Pod) (sysctl.Verdict, error) {
+	options.Rules.JudgeSysctls = func(ctx context.Context, pod sysctl.Pod) (sysctl.Result, error) {
 		inSandbox.spring(200 * time.Millisecond)
 		return rules.JudgeSysctls(ctx, pod)
 	}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/test/kube"
 	"github.com/crishim/crishim/test/node"
 )
@@ -69,11 +69,11 @@ func TestStartsCutShortAtAnyMomentAreDiscarded(t *testing.T) {
 // leaveTask does on purpose what containerd does when cancelled at one rare moment.
 func leaveTask(t *testing.T, direct *node.CRI, id string) {
 	t.Helper()
-	client := upstream.New(direct.Conn)
+	client := containerd.New(direct.Conn)
 	kube.Eventually(t, "a task that never starts", func() error {
 		container, containerErr := client.Container(t.Context(), id)
 		root, rootErr := client.RootMounts(t.Context(), container)
-		_, err := tasks.NewTasksClient(direct.Conn).Create(upstream.InCRINamespace(t.Context()), &tasks.CreateTaskRequest{ContainerID: id, Rootfs: root})
+		_, err := tasks.NewTasksClient(direct.Conn).Create(containerd.InCRINamespace(t.Context()), &tasks.CreateTaskRequest{ContainerID: id, Rootfs: root})
 		if status.Code(err) == codes.AlreadyExists {
 			return nil
 		}

@@ -10,7 +10,7 @@ import (
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/pkg/translate"
 	"github.com/crishim/crishim/test/node"
 )
@@ -103,7 +103,7 @@ func TestContainerRunsWithTheReplacedSpec(t *testing.T) {
 	config.Linux.SecurityContext.RunAsUser = &runtimeapi.Int64Value{Value: 1234}
 	id := c.Create(c.Sandbox(sandbox), sandbox, config)
 
-	client := upstream.New(c.Conn)
+	client := containerd.New(c.Conn)
 	stored, err := client.Container(t.Context(), id)
 	if err != nil {
 		t.Fatal(err)

@@ -15,8 +15,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/crishim/crishim/internal/admin"
-	"github.com/crishim/crishim/internal/doctor"
+	"github.com/crishim/crishim/internal/cli/doctor"
+	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/test/kube"
 	"github.com/crishim/crishim/test/node"
 )

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/upstream"
 	"github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/test/node"
 )
@@ -24,7 +24,7 @@ type pod struct {
 	t         *testing.T
 	node      *node.Node
 	runtime   *node.CRI
-	client    *upstream.Client
+	client    *containerd.Client
 	diagnoser *diagnose.Diagnoser
 
 	handler   string
@@ -35,7 +35,7 @@ type pod struct {
 func newPod(t *testing.T, command ...string) *pod {
 	p := &pod{t: t, node: node.Containerd(t), sandbox: node.SandboxConfig("pod")}
 	p.runtime = p.node.Direct()
-	p.client = upstream.New(p.runtime.Conn)
+	p.client = containerd.New(p.runtime.Conn)
 	p.diagnoser = diagnose.New(p.client, "linux")
 	p.container = node.ContainerConfig(p.sandbox, "app", command...)
 	return p

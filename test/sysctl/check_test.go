@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/crishim/crishim/internal/check"
+	"github.com/crishim/crishim/internal/cli/check"
 	"github.com/crishim/crishim/test/node"
 	"github.com/crishim/crishim/test/podcase"
 )

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crishim/crishim/internal/host"
 	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/test/kube"
 	"github.com/crishim/crishim/test/node"
 )
@@ -19,7 +19,7 @@ import (
 // snapshot reads the node's sysctls. Those that are global show here too.
 func snapshot(t *testing.T) map[string]string {
 	t.Helper()
-	own, err := host.Own()
+	own, err := kernel.Own()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,8 +81,8 @@ func TestNothingWritesTheNodesOwnNamespaces(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "own network namespace") {
 		t.Errorf("Apply to the node's namespace: %v", err)
 	}
-	var escaped host.Writer
-	err = host.InScratch(t.Context(), host.Network, func(scratch host.Writer) {
+	var escaped kernel.Writer
+	err = kernel.InScratch(t.Context(), kernel.Network, func(scratch kernel.Writer) {
 		escaped = scratch
 		if _, err := scratch.Write("kernel.msgmax", "77"); err == nil {
 			t.Error("an IPC key was written without an IPC namespace")

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crishim/crishim/internal/host"
 	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/test/node"
 )
 
@@ -19,10 +19,10 @@ func TestMain(m *testing.M) { node.Main(m) }
 // key is a writable sysctl of a new pod, with the value it has there.
 type key struct{ name, fresh string }
 
-func keysOf(sysctls host.Reader) []string {
+func keysOf(sysctls kernel.Reader) []string {
 	all := slices.Concat(sysctls.Keys("net"), sysctls.Keys("kernel"), sysctls.Keys("fs.mqueue"))
 	slices.Sort(all)
-	return slices.DeleteFunc(all, func(name string) bool { return host.NamespaceOf(name) == 0 })
+	return slices.DeleteFunc(all, func(name string) bool { return kernel.NamespaceOf(name) == 0 })
 }
 
 // writableKeys divides the writable keys of a pod's namespaces into those that
@@ -31,7 +31,7 @@ func writableKeys(t *testing.T) (safe []key, unsafe []string) {
 	t.Helper()
 	var keys []key
 	blank := map[string]string{}
-	err := host.InScratch(t.Context(), host.Network|host.IPC|host.UTS, func(scratch host.Writer) {
+	err := kernel.InScratch(t.Context(), kernel.Network|kernel.IPC|kernel.UTS, func(scratch kernel.Writer) {
 		for _, name := range keysOf(scratch) {
 			if mode, err := scratch.Mode(name); err == nil && mode&0o200 != 0 {
 				fresh, _ := scratch.Read(name)
@@ -55,7 +55,7 @@ func writableKeys(t *testing.T) (safe []key, unsafe []string) {
 	return safe, unsafe
 }
 
-func judge(t *testing.T, sysctls map[string]string) sysctl.Verdict {
+func judge(t *testing.T, sysctls map[string]string) sysctl.Result {
 	t.Helper()
 	verdict, err := sysctl.Judge(t.Context(), sysctl.Pod{Sysctls: sysctls})
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/windows/registry"
 	"golang.org/x/sys/windows/svc"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/endpoint"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
 const (

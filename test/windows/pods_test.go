@@ -13,12 +13,12 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/host"
-	"github.com/crishim/crishim/internal/upstream"
+	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 )
 
 // serve runs crishim.exe until the test ends, or until kill is called.
-func serve(t *testing.T, state string, flags ...string) (shim *upstream.Client, kill func()) {
+func serve(t *testing.T, state string, flags ...string) (shim *containerd.Client, kill func()) {
 	t.Helper()
 	command := exec.Command(binary(), append([]string{"serve", "--state-dir", state}, flags...)...)
 	must(t, command.Start())
@@ -30,13 +30,13 @@ func serve(t *testing.T, state string, flags ...string) (shim *upstream.Client, 
 	return dial(t, shimPipe), kill
 }
 
-func dial(t *testing.T, address string) *upstream.Client {
+func dial(t *testing.T, address string) *containerd.Client {
 	t.Helper()
 	must(t, awaitAnswer(address))
 	conn, err := connect(address)
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return upstream.New(conn)
+	return containerd.New(conn)
 }
 
 type pod struct {
@@ -79,7 +79,7 @@ func restrictedPod(t *testing.T) pod {
 }
 
 // start acts as the kubelet. The error is the first step's that fails; the status is nil if there is no container.
-func (p pod) start(t *testing.T, client *upstream.Client) (*cri.ContainerStatus, error) {
+func (p pod) start(t *testing.T, client *containerd.Client) (*cri.ContainerStatus, error) {
 	t.Helper()
 	sandbox, err := client.Runtime.RunPodSandbox(t.Context(), &cri.RunPodSandboxRequest{Config: p.sandbox})
 	if err != nil {
@@ -95,14 +95,14 @@ func (p pod) start(t *testing.T, client *upstream.Client) (*cri.ContainerStatus,
 	return statusOf(t, client, created.GetContainerId()), err
 }
 
-func statusOf(t *testing.T, client *upstream.Client, id string) *cri.ContainerStatus {
+func statusOf(t *testing.T, client *containerd.Client, id string) *cri.ContainerStatus {
 	t.Helper()
 	reply, err := client.Runtime.ContainerStatus(t.Context(), &cri.ContainerStatusRequest{ContainerId: id})
 	must(t, err)
 	return reply.GetStatus()
 }
 
-func (p pod) wantRunning(t *testing.T, client *upstream.Client) *cri.ContainerStatus {
+func (p pod) wantRunning(t *testing.T, client *containerd.Client) *cri.ContainerStatus {
 	t.Helper()
 	status, err := p.start(t, client)
 	if err != nil || status.GetState() != cri.ContainerState_CONTAINER_RUNNING {
@@ -123,7 +123,7 @@ func TestPodsThroughTheShim(t *testing.T) {
 	state := t.TempDir()
 	shim, _ := serve(t, state, `--runtime-endpoint=npipe://./pipe/containerd-containerd`)
 	direct := dial(t, runtimePipe)
-	hostBuild := fmt.Sprint("build ", host.WindowsBuild())
+	hostBuild := fmt.Sprint("build ", kernel.WindowsBuild())
 
 	t.Run("Linux options fail without it and pass with it", func(t *testing.T) {
 		onlyContainer := restrictedPod(t)

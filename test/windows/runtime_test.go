@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/crishim/crishim/internal/host"
+	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/test/fakeruntime"
 )
 
@@ -75,7 +75,7 @@ func (r *strictRuntime) RunPodSandbox(ctx context.Context, request *cri.RunPodSa
 	if err := checkSandbox(request.GetConfig()); err != nil {
 		return nil, err
 	}
-	if buildOf(pauseImage) != host.WindowsBuild() {
+	if buildOf(pauseImage) != kernel.WindowsBuild() {
 		return nil, fmt.Errorf(mismatch, "0123456789abcdef0123456789abcdef")
 	}
 	return r.Runtime.RunPodSandbox(ctx, request)
@@ -109,7 +109,7 @@ func (r *strictRuntime) StartContainer(ctx context.Context, request *cri.StartCo
 		return nil, err
 	case spec.Linux != nil:
 		err = errors.New("failed to create containerd task: LCOW is not supported under process isolation")
-	case buildOf(r.configs[id].GetImage().GetImage()) != host.WindowsBuild():
+	case buildOf(r.configs[id].GetImage().GetImage()) != kernel.WindowsBuild():
 		err = fmt.Errorf(mismatch, id)
 	default:
 		return r.Runtime.StartContainer(ctx, request)
@@ -133,7 +133,7 @@ func buildOf(image string) int {
 	if _, err := os.Stat(oldPause); image == oldImage || image == pauseImage && err == nil {
 		return 17763
 	}
-	return host.WindowsBuild()
+	return kernel.WindowsBuild()
 }
 
 type images struct {

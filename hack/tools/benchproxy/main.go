@@ -62,7 +62,9 @@ func peer(listener net.Listener, upstream string) error {
 		pairs, _ := metadata.FromIncomingContext(ctx)
 		return metadata.NewOutgoingContext(ctx, pairs), conn, nil
 	}}}
-	direct := func(context.Context, string) (proxy.Mode, []proxy.Backend, error) { return proxy.One2One, backends, nil }
+	direct := func(context.Context, string) (proxy.Mode, []proxy.Backend, error) {
+		return proxy.One2One, backends, nil
+	}
 	return grpc.NewServer(grpc.ForceServerCodecV2(proxy.Codec()), grpc.MaxRecvMsgSize(limit),
 		grpc.UnknownServiceHandler(proxy.TransparentHandler(direct))).Serve(listener)
 }

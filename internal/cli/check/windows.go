@@ -1,0 +1,99 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/crishim/crishim/internal/cli/manifest"
+	"github.com/crishim/crishim/pkg/errors"
+	"github.com/crishim/crishim/pkg/translate"
+)
+
+const fixWindows = "Remove it; crishim check --fix prints the manifest without it."
+
+// eachLinuxOnly visits every place in the pod where a Linux-only option may be.
+func (w *workload) eachLinuxOnly(visit func(manifest.Value, translate.Option)) {
+	containers := w.containers()
+	for _, option := range translate.LinuxOnlyOptions() {
+		places := follow([]manifest.Value{w.spec}, option.Pod)
+		for _, place := range append(places, follow(containers, option.Container)...) {
+			visit(place, option)
+		}
+	}
+}
+
+func follow(from []manifest.Value, path string) []manifest.Value {
+	if path == "" {
+		return nil
+	}
+	for step := range strings.SplitSeq(path, ".") {
+		name, isList := strings.CutSuffix(step, "[]")
+		var next []manifest.Value
+		for _, value := range from {
+			if isList {
+				next = append(next, value.Field(name).Items()...)
+			} else {
+				next = append(next, value.Field(name))
+			}
+		}
+		from = next
+	}
+	return from
+}
+
+func (w *workload) checkWindows() {
+	declared := w.spec.Get("os.name").Exists()
+	w.eachLinuxOnly(func(value manifest.Value, option translate.Option) {
+		sysctls := option.Pod == sysctlsPath
+		if !value.Exists() || (sysctls && value.Empty()) {
+			return
+		}
+		idle := value.Empty() || (option.Harmless != "" && value.Is(option.Harmless))
+		severity := SeverityError
+		var outcome string
+		switch {
+		case declared && forbiddenByAPI(option, idle):
+			outcome = "The API server refuses it when spec.os.name is windows."
+		case idle:
+			return
+		case sysctls:
+			outcome = "The kubelet turns the pod away."
+		case option.Refused:
+			outcome = "The pod would not start."
+		default:
+			severity, outcome = SeverityWarning, "The pod would run without it."
+		}
+		w.add(value, severity, errors.UnsupportedOnWindows, describe(value, option)+" "+outcome, fixWindows)
+	})
+}
+
+// forbiddenByAPI follows the API server's validation of a Windows pod. It passes
+// over mounts, and cannot tell the two host switches that are off from unset ones.
+func forbiddenByAPI(option translate.Option, idle bool) bool {
+	if option.Pod == "hostPID" || option.Pod == "hostIPC" {
+		return !idle
+	}
+	return !strings.HasPrefix(option.Container, "volumeMounts")
+}
+
+func describe(value manifest.Value, option translate.Option) string {
+	return value.Path[strings.LastIndexByte(value.Path, '.')+1:] + " is Linux-only: " + option.Why + "."
+}
+
+// Fix removes the Linux-only options from the file's Windows workloads, and
+// returns what it removed.
+func (c Checker) Fix(file *manifest.File) []Finding {
+	var removed []Finding
+	workloads, _ := workloadsOf(file)
+	for _, w := range workloads {
+		if w.targetOS(c.OS) != "windows" {
+			continue
+		}
+		w.eachLinuxOnly(func(value manifest.Value, option translate.Option) {
+			if value.Remove() {
+				w.add(value, SeverityWarning, errors.UnsupportedOnWindows, describe(value, option), "")
+			}
+		})
+		removed = append(removed, w.sorted()...)
+	}
+	return removed
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package evidence
+
+import (
+	"errors"
+	"os"
+)
+
+func (place) stat() (inode, error) { return inode{}, errors.ErrUnsupported }
+
+func (place) open() (*os.File, error) { return nil, errors.ErrUnsupported }

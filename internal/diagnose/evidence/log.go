@@ -1,0 +1,77 @@
+package evidence
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Line is one line of a container's output.
+type Line struct {
+	Time time.Time
+	Text string
+}
+
+// Log is the end of a container's log.
+type Log struct {
+	Lines []Line
+	// Whole means that nothing comes before Lines.
+	Whole bool
+}
+
+const (
+	tailBytes    = 32 << 10
+	maxLineBytes = 4 << 10
+)
+
+// ReadLog reads the last 32 KiB of a log in the CRI's format.
+func ReadLog(path string) (Log, error) {
+	file, err := place{base: path}.open()
+	if err != nil {
+		return Log{}, fmt.Errorf("open the container's log: %w", err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return Log{}, fmt.Errorf("read the container's log: %w", err)
+	}
+	start := max(info.Size()-tailBytes, 0)
+	tail, err := readAt(file, uint64(start), uint64(info.Size()-start))
+	if err != nil {
+		return Log{}, fmt.Errorf("read the container's log: %w", err)
+	}
+	if start > 0 {
+		_, tail, _ = bytes.Cut(tail, []byte("\n"))
+	}
+	return Log{Lines: parseLog(string(tail)), Whole: start == 0}, nil
+}
+
+// parseLog joins the records "TIME STREAM F|P TEXT" into lines.
+func parseLog(records string) []Line {
+	var lines []Line
+	unfinished := map[string]int{}
+	for record := range strings.Lines(records) {
+		fields := strings.SplitN(strings.TrimRight(record, "\r\n"), " ", 4)
+		if len(fields) < 4 {
+			continue
+		}
+		at, err := time.Parse(time.RFC3339Nano, fields[0])
+		if err != nil {
+			continue
+		}
+		stream, tags, text := fields[1], fields[2], fields[3]
+		index, continued := unfinished[stream]
+		if !continued {
+			index = len(lines)
+			lines = append(lines, Line{})
+		}
+		text = lines[index].Text + text
+		lines[index] = Line{Time: at, Text: text[:min(len(text), maxLineBytes)]}
+		delete(unfinished, stream)
+		if strings.HasPrefix(tags, "P") {
+			unfinished[stream] = index
+		}
+	}
+	return lines
+}

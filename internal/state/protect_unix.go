@@ -1,6 +1,0 @@
-//go:build unix
-
-package state
-
-// Protect has nothing to do here: only root can write under /var/lib.
-func Protect(string) error { return nil }

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const (
+	// CorruptFolder holds the records that were set aside, under the state directory.
+	CorruptFolder = "corrupt"
+	// maxSetAside keeps a failing disk from filling up with its own debris.
+	maxSetAside = 100
+)
+
+// writeFile goes through a draft, so that readers never see part of a file. It
+// makes the folder each time, because it may have been deleted meanwhile.
+func writeFile(path string, content []byte) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, "*"+draftSuffix)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(content)
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name())
+		return err
+	}
+	// The rename already survives a crash of the process. Windows and some file
+	// systems cannot flush a directory, which only a power cut would show.
+	if folder, err := os.Open(dir); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+	return nil
+}
+
+func setAside(root, path string) error {
+	dir := filepath.Join(root, CorruptFolder)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// Names start with the time, so the oldest sort first.
+	kept, _ := os.ReadDir(dir)
+	for _, oldest := range kept[:max(len(kept)-maxSetAside+1, 0)] {
+		_ = os.RemoveAll(filepath.Join(dir, oldest.Name()))
+	}
+	name := fmt.Sprintf("%d-%s-%s", time.Now().UnixNano(), filepath.Base(filepath.Dir(path)), filepath.Base(path))
+	return os.Rename(path, filepath.Join(dir, name))
+}
