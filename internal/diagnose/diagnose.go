@@ -30,6 +30,30 @@ type Failure struct {
 	ContainerID string
 	// Image is set for StagePull.
 	Image string
+	// FailedExec may be set for StageExit.
+	FailedExec *Exec
+}
+
+// Exec is a container's latest ExecSync, a hook or a probe, which failed. It is
+// forgotten when the same command succeeds.
+type Exec struct {
+	Command []string
+	// Error is the runtime's text for a command that it could not run to its end.
+	Error    string
+	ExitCode int32
+	// Output is the end of the command's standard error, or else of its standard output.
+	Output []byte
+	// Timeout is in seconds. The kubelet sets one for a probe, and none for a postStart hook.
+	Timeout int64
+	// EndedAt is in nanoseconds since 1970.
+	EndedAt int64
+}
+
+// Wanted reports whether a container's end may have a cause to look for. It
+// reads nothing, so the ends of healthy containers cost nothing.
+func Wanted(status *cri.ContainerStatus, _ *Exec) bool {
+	return status.GetState() == cri.ContainerState_CONTAINER_EXITED && status.GetExitCode() != 0 &&
+		status.GetReason() != oomKilled && !WasStopped(status.GetExitCode())
 }
 
 // Diagnoser explains failures on one node. It is safe for concurrent use.

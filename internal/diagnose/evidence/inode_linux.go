@@ -52,6 +52,11 @@ func again(pinned *os.File) string {
 }
 
 func (p place) stat() (inode, error) {
+	done, err := p.guard()
+	if err != nil {
+		return inode{}, err
+	}
+	defer done()
 	pinned, err := p.pin()
 	if err != nil {
 		return inode{}, err
@@ -98,6 +103,11 @@ var kernelFileSystems = []uint32{
 
 // open opens a regular file or a directory for reading, and nothing else.
 func (p place) open() (*os.File, error) {
+	done, err := p.guard()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	pinned, err := p.pin()
 	if err != nil {
 		return nil, err
