@@ -11,6 +11,7 @@ import (
 
 	"github.com/crishim/crishim/internal/cli/check"
 	"github.com/crishim/crishim/internal/cli/manifest"
+	"github.com/crishim/crishim/internal/cli/output"
 )
 
 // trialFlag makes check the helper that holds a trial inside a user namespace.
@@ -37,11 +38,11 @@ Exit codes: 0 if nothing is known to fail, 1 if something would, 2 for bad input
 	}
 	flags := command.Flags()
 	flags.StringVar(&checker.OS, "os", checker.OS, "target of workloads that name none: linux or windows")
-	completeWith(command, "os", "linux", "windows")
+	output.CompleteWith(command, "os", "linux", "windows")
 	fix := flags.Bool("fix", false, "print the manifests without the Linux-only options of their Windows workloads")
 	serveTrial := flags.Bool(trialFlag, false, "")
 	flags.Lookup(trialFlag).Hidden = true
-	format := addOutputFlag(command)
+	format := output.AddFlag(command)
 
 	command.Args = func(_ *cobra.Command, args []string) error {
 		switch checker.OS = strings.ToLower(checker.OS); {
@@ -49,7 +50,7 @@ Exit codes: 0 if nothing is known to fail, 1 if something would, 2 for bad input
 			return errors.New("name a file, a directory, or - for standard input")
 		case checker.OS != "linux" && checker.OS != "windows":
 			return fmt.Errorf("--os is %q; use linux or windows", checker.OS)
-		case *fix && *format == outputJSON:
+		case *fix && *format == output.JSON:
 			return errors.New("--fix prints manifests in the form they came in; leave out -o json")
 		}
 		return nil
@@ -63,7 +64,7 @@ Exit codes: 0 if nothing is known to fail, 1 if something would, 2 for bad input
 	return command
 }
 
-func runCheck(command *cobra.Command, checker check.Checker, args []string, fix bool, format outputFormat) error {
+func runCheck(command *cobra.Command, checker check.Checker, args []string, fix bool, format output.Format) error {
 	files, problems := check.Load(args, command.InOrStdin())
 	var removed []check.Finding
 	if fix {
@@ -88,8 +89,8 @@ func runCheck(command *cobra.Command, checker check.Checker, args []string, fix 
 		if err = printManifests(command.OutOrStdout(), files); err == nil {
 			err = printReport(command.ErrOrStderr(), removed, report)
 		}
-	case format == outputJSON:
-		err = writeJSON(command.OutOrStdout(), report)
+	case format == output.JSON:
+		err = output.WriteJSON(command.OutOrStdout(), report)
 	default:
 		err = printReport(command.OutOrStdout(), nil, report)
 	}
@@ -124,39 +125,39 @@ func printManifests(out io.Writer, files []*manifest.File) error {
 	return err
 }
 
-var severityLabels = map[check.Severity]span{
-	check.SeverityError:      {red, "error"},
-	check.SeverityWarning:    {yellow, "warning"},
-	check.SeverityNotChecked: {cyan, "not checked"},
+var severityLabels = map[check.Severity]output.Span{
+	check.SeverityError:      output.Red.Of("error"),
+	check.SeverityWarning:    output.Yellow.Of("warning"),
+	check.SeverityNotChecked: output.Cyan.Of("not checked"),
 }
 
 func printReport(out io.Writer, removed []check.Finding, report check.Report) error {
-	p := newPage(out)
-	place := func(f check.Finding) span { return span{bold, fmt.Sprintf("%s:%d: ", f.File, f.Line)} }
+	p := output.NewPage(out)
+	place := func(f check.Finding) output.Span { return output.Bold.Of(fmt.Sprintf("%s:%d: ", f.File, f.Line)) }
 	for _, f := range removed {
-		p.heading(place(f), span{green, "removed"}, span{"", ": " + f.Object + ", " + f.Field})
+		p.Heading(place(f), output.Green.Of("removed"), output.Plain.Of(": "+f.Object+", "+f.Field))
 	}
 	for _, f := range report.Findings {
 		reason := ": " + string(f.Reason)
 		if f.Severity == check.SeverityNotChecked {
 			reason = ""
 		}
-		p.heading(place(f), severityLabels[f.Severity], span{"", reason + ": " + f.Object + ", " + f.Field})
-		p.detail("", f.Message)
-		p.detail("Fix: ", f.Fix)
-		p.heading()
+		p.Heading(place(f), severityLabels[f.Severity], output.Plain.Of(reason+": "+f.Object+", "+f.Field))
+		p.Detail("", f.Message)
+		p.Detail("Fix: ", f.Fix)
+		p.Heading()
 	}
-	p.heading(span{bold, summaryLine(report.Summary)})
-	return p.flush()
+	p.Heading(output.Bold.Of(summaryLine(report.Summary)))
+	return p.Flush()
 }
 
 func summaryLine(s check.Summary) string {
-	line := counted(s.Workloads, "workload") + ": " + counted(s.Errors, "error") + ", " + counted(s.Warnings, "warning")
+	line := output.Counted(s.Workloads, "workload") + ": " + output.Counted(s.Errors, "error") + ", " + output.Counted(s.Warnings, "warning")
 	if s.NotChecked > 0 {
 		line += fmt.Sprintf(", %d not checked", s.NotChecked)
 	}
 	if s.OtherObjects > 0 {
-		line += "; " + counted(s.OtherObjects, "other object") + " passed over"
+		line += "; " + output.Counted(s.OtherObjects, "other object") + " passed over"
 	}
 	return line + "."
 }

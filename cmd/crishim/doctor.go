@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crishim/crishim/internal/cli/doctor"
+	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/install"
 	"github.com/crishim/crishim/pkg/translate"
@@ -28,7 +29,7 @@ probe. Each problem comes with its fix. Exits 1 if a check fails.`,
 		Args: cobra.NoArgs,
 	}
 	source := config.AddFlags(command.Flags(), runtime.GOOS, "listen", "runtime-endpoint", "state-dir")
-	format := addOutputFlag(command)
+	format := output.AddFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		settings, err := source.Load()
 		report := doctor.Node{
@@ -36,8 +37,8 @@ probe. Each problem comes with its fix. Exits 1 if a check fails.`,
 			KubeletEndpoint: install.ThisMachine(io.Discard).KubeletEndpoint,
 			CrictlFile:      crictlFile(), CrictlVariable: os.Getenv("CONTAINER_RUNTIME_ENDPOINT"),
 		}.Examine(command.Context())
-		if *format == outputJSON {
-			err = writeJSON(command.OutOrStdout(), report)
+		if *format == output.JSON {
+			err = output.WriteJSON(command.OutOrStdout(), report)
 		} else {
 			err = printChecks(command.OutOrStdout(), report)
 		}
@@ -58,11 +59,11 @@ func crictlFile() string {
 }
 
 func printChecks(out io.Writer, report doctor.Report) error {
-	colours := map[doctor.Result]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Failed: red}
-	page := newPage(out)
+	colours := map[doctor.Result]output.Colour{doctor.OK: output.Green, doctor.Warning: output.Yellow, doctor.Failed: output.Red}
+	page := output.NewPage(out)
 	for _, check := range report.Checks {
-		page.heading(span{colours[check.Result], fmt.Sprintf("%-8s", check.Result)}, span{bold, check.Name + ": "}, span{text: check.Detail})
-		page.detail("Fix: ", check.Fix)
+		page.Heading(colours[check.Result].Of(fmt.Sprintf("%-8s", check.Result)), output.Bold.Of(check.Name+": "), output.Plain.Of(check.Detail))
+		page.Detail("Fix: ", check.Fix)
 	}
-	return page.flush()
+	return page.Flush()
 }

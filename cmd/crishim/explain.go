@@ -13,6 +13,7 @@ import (
 
 	"github.com/crishim/crishim/internal/cli/explain"
 	"github.com/crishim/crishim/internal/cli/manifest"
+	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/daemon/config"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
@@ -21,7 +22,7 @@ import (
 type explainer struct {
 	command    *cobra.Command
 	source     *config.Source
-	format     *outputFormat
+	format     *output.Format
 	stuckAfter time.Duration
 }
 
@@ -51,7 +52,7 @@ Exit codes: 1 if a pod is stuck, 2 for bad input or unreadable evidence, else 0.
 		ValidArgsFunction: completeReasons,
 	}
 	e := &explainer{
-		command: command, format: addOutputFlag(command),
+		command: command, format: output.AddFlag(command),
 		source: config.AddFlags(command.Flags(), runtime.GOOS, "runtime-endpoint", "state-dir"),
 	}
 	command.Flags().DurationVar(&e.stuckAfter, "stuck-after", 2*time.Minute, "how long a pod that shows no fault may take to start")
@@ -98,12 +99,12 @@ func (e *explainer) run(subject string) error {
 		return e.printReport(explain.Pods(pods, time.Now().Add(-e.stuckAfter)))
 	}
 	answer := explain.Text(subject)
-	if *e.format == outputJSON {
-		return writeJSON(e.command.OutOrStdout(), answer)
+	if *e.format == output.JSON {
+		return output.WriteJSON(e.command.OutOrStdout(), answer)
 	}
-	p := newPage(e.command.OutOrStdout())
+	p := output.NewPage(e.command.OutOrStdout())
 	printAnswer(p, "", answer)
-	return p.flush()
+	return p.Flush()
 }
 
 func (e *explainer) podOnNode(namespace, name string) error {
@@ -128,23 +129,23 @@ func (e *explainer) podOnNode(namespace, name string) error {
 }
 
 func (e *explainer) printEntry(entry crierrors.Entry) error {
-	if *e.format == outputJSON {
-		return writeJSON(e.command.OutOrStdout(), struct {
+	if *e.format == output.JSON {
+		return output.WriteJSON(e.command.OutOrStdout(), struct {
 			crierrors.Entry
 			Message string `json:"message"`
 		}{entry, entry.Meaning + " " + entry.Fix})
 	}
-	p := newPage(e.command.OutOrStdout())
+	p := output.NewPage(e.command.OutOrStdout())
 	printAnswer(p, "", explain.Answer{Reason: entry.Reason, Class: entry.Class, Cause: entry.Meaning, Fix: entry.Fix})
-	return p.flush()
+	return p.Flush()
 }
 
 func (e *explainer) printReport(report explain.Report) error {
 	var err error
-	if *e.format == outputJSON {
-		err = writeJSON(e.command.OutOrStdout(), report)
+	if *e.format == output.JSON {
+		err = output.WriteJSON(e.command.OutOrStdout(), report)
 	} else {
-		err = reportPage(newPage(e.command.OutOrStdout()), report).flush()
+		err = reportPage(output.NewPage(e.command.OutOrStdout()), report).Flush()
 	}
 	if err == nil && report.Stuck > 0 {
 		return errFindings
@@ -152,39 +153,39 @@ func (e *explainer) printReport(report explain.Report) error {
 	return err
 }
 
-func reportPage(p *page, report explain.Report) *page {
+func reportPage(p *output.Page, report explain.Report) *output.Page {
 	for _, problem := range report.Problems {
 		who := strings.TrimPrefix(problem.Namespace+"/"+problem.Pod, "/")
 		if problem.Container != "" {
 			who += ", container " + problem.Container
 		}
 		printAnswer(p, who+": ", problem.Answer)
-		p.heading()
+		p.Heading()
 	}
-	line := fmt.Sprintf("%s: %d stuck", counted(report.Pods, "pod"), report.Stuck)
+	line := fmt.Sprintf("%s: %d stuck", output.Counted(report.Pods, "pod"), report.Stuck)
 	if report.Starting > 0 {
 		line += fmt.Sprintf(", %d still starting", report.Starting)
 	}
-	p.heading(span{bold, line + "."})
+	p.Heading(output.Bold.Of(line + "."))
 	return p
 }
 
-var classLabels = map[crierrors.Class]span{
-	crierrors.ClassSpec:      {red, " (spec: the pod or its image has to change)"},
-	crierrors.ClassNode:      {yellow, " (node: needs a change on a node)"},
-	crierrors.ClassTransient: {cyan, " (transient: may pass by itself)"},
+var classLabels = map[crierrors.Class]output.Span{
+	crierrors.ClassSpec:      output.Red.Of(" (spec: the pod or its image has to change)"),
+	crierrors.ClassNode:      output.Yellow.Of(" (node: needs a change on a node)"),
+	crierrors.ClassTransient: output.Cyan.Of(" (transient: may pass by itself)"),
 }
 
-func printAnswer(p *page, who string, answer explain.Answer) {
+func printAnswer(p *output.Page, who string, answer explain.Answer) {
 	class := classLabels[answer.Class]
 	if answer.Unconfirmed {
-		class.text = " (" + string(answer.Class) + ", unconfirmed)"
+		class.Text = " (" + string(answer.Class) + ", unconfirmed)"
 	}
 	if answer.Reason == "" {
 		answer.Reason = crierrors.Reason(crierrors.ClassUnknown)
 	}
-	p.heading(span{bold, who}, span{class.colour, string(answer.Reason)}, span{"", class.text})
-	p.detail("", answer.Cause)
-	p.detail("Fix: ", answer.Fix)
-	p.detail("Runtime said: ", answer.RuntimeSaid)
+	p.Heading(output.Bold.Of(who), class.Colour.Of(string(answer.Reason)), output.Plain.Of(class.Text))
+	p.Detail("", answer.Cause)
+	p.Detail("Fix: ", answer.Fix)
+	p.Detail("Runtime said: ", answer.RuntimeSaid)
 }

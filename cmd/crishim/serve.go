@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/daemon"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/pkg/translate"
@@ -29,8 +30,8 @@ SIGHUP reads the file again. SIGTERM lets the calls in flight finish.`,
 		Args: cobra.NoArgs,
 	}
 	source := config.AddFlags(command.Flags(), runtime.GOOS)
-	completeWith(command, "mode", string(config.Enforce), string(config.Observe))
-	completeWith(command, "unsupported-options", string(config.Drop), string(config.Reject))
+	output.CompleteWith(command, "mode", string(config.Enforce), string(config.Observe))
+	output.CompleteWith(command, "unsupported-options", string(config.Drop), string(config.Reject))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()

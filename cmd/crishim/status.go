@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/daemon/telemetry"
@@ -31,7 +32,7 @@ dropped options by pod. Exits 1 if the shim or containerd does not answer.`,
 		Args: cobra.NoArgs,
 	}
 	source := config.AddFlags(command.Flags(), runtime.GOOS, "listen")
-	format := addOutputFlag(command)
+	format := output.AddFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		settings, err := source.Load()
 		if err != nil {
@@ -43,8 +44,8 @@ dropped options by pod. Exits 1 if the shim or containerd does not answer.`,
 		if err != nil {
 			return fmt.Errorf("%w\ncrishim doctor tells what to do", err)
 		}
-		if *format == outputJSON {
-			err = writeJSON(command.OutOrStdout(), status)
+		if *format == output.JSON {
+			err = output.WriteJSON(command.OutOrStdout(), status)
 		} else {
 			_, err = fmt.Fprintln(command.OutOrStdout(), strings.Join(statusLines(status), "\n"))
 		}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/pkg/translate"
 )
 
@@ -27,7 +28,7 @@ is 1 for a spec that is refused, and 2 for one that cannot be read.`,
 		Args: cobra.ExactArgs(1),
 	}
 	command.Flags().StringVar(&nodeOS, "os", "", "the node's OS: windows or linux")
-	completeWith(command, "os", string(translate.Windows), string(translate.Linux))
+	output.CompleteWith(command, "os", string(translate.Windows), string(translate.Linux))
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if known := translate.OS(nodeOS); known != translate.Windows && known != translate.Linux {
 			return badInput(errors.New("say which OS the spec is for: --os windows or --os linux"))

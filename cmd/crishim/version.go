@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/sys/version"
 )
 
@@ -16,15 +17,15 @@ func newVersionCommand() *cobra.Command {
 		Example: "  crishim version -o json",
 		Args:    cobra.NoArgs,
 	}
-	format := addOutputFlag(command)
+	format := output.AddFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		build := struct {
 			Version  string `json:"version"`
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
 		}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		if *format == outputJSON {
-			return writeJSON(command.OutOrStdout(), build)
+		if *format == output.JSON {
+			return output.WriteJSON(command.OutOrStdout(), build)
 		}
 		_, err := fmt.Fprintf(command.OutOrStdout(), "crishim %s (%s, %s)\n", build.Version, build.Go, build.Platform)
 		return err

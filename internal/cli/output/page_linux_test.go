@@ -1,4 +1,4 @@
-package main
+package output
 
 import (
 	"bufio"
@@ -31,9 +31,9 @@ func TestColourOnlyInATerminalThatWantsIt(t *testing.T) {
 	t.Setenv("TERM", "xterm")
 	for noColour, want := range map[string]string{"": "\x1b[1;31ma\\a\x1b[0m", "1": `a\a`} {
 		t.Setenv("NO_COLOR", noColour)
-		p := newPage(terminal)
-		p.heading(span{red, "a\a"})
-		if err := p.flush(); err != nil {
+		p := NewPage(terminal)
+		p.Heading(Red.Of("a\a"))
+		if err := p.Flush(); err != nil {
 			t.Fatal(err)
 		}
 		if line, err := bufio.NewReader(screen).ReadString('\n'); err != nil || strings.TrimSpace(line) != want {

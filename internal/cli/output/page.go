@@ -1,4 +1,4 @@
-package main
+package output
 
 import (
 	"fmt"
@@ -12,35 +12,41 @@ import (
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
-// colour is an SGR code.
-type colour string
+// Colour is an SGR code.
+type Colour string
 
+// The colours.
 const (
-	bold   colour = "1"
-	red    colour = "1;31"
-	green  colour = "32"
-	yellow colour = "1;33"
-	cyan   colour = "1;36"
+	Plain  Colour = ""
+	Bold   Colour = "1"
+	Red    Colour = "1;31"
+	Green  Colour = "32"
+	Yellow Colour = "1;33"
+	Cyan   Colour = "1;36"
 )
 
-// page collects text for people. Whatever it is given is escaped. Only a
+// Page collects text for people. Whatever it is given is escaped. Only a
 // terminal gets colour and wrapped lines, so that a pipe sees one fact a line.
-type page struct {
+type Page struct {
 	out      io.Writer
 	text     strings.Builder
 	coloured bool
 	width    int
 }
 
-// span is a piece of a heading.
-type span struct {
-	colour colour
-	text   string
+// Span is a piece of a heading.
+type Span struct {
+	Colour Colour
+	Text   string
 }
 
-func newPage(out io.Writer) *page {
+// Of is a text in this colour.
+func (c Colour) Of(text string) Span { return Span{c, text} }
+
+// NewPage starts a page, which Flush writes.
+func NewPage(out io.Writer) *Page {
 	const widest = 110
-	p := &page{out: out}
+	p := &Page{out: out}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.coloured = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && showsColour(file)
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
@@ -50,10 +56,11 @@ func newPage(out io.Writer) *page {
 	return p
 }
 
-func (p *page) heading(spans ...span) {
+// Heading adds a line.
+func (p *Page) Heading(spans ...Span) {
 	for _, s := range spans {
-		if text := crierrors.Printable(s.text); p.coloured && s.colour != "" {
-			p.text.WriteString("\x1b[" + string(s.colour) + "m" + text + "\x1b[0m")
+		if text := crierrors.Printable(s.Text); p.coloured && s.Colour != "" {
+			p.text.WriteString("\x1b[" + string(s.Colour) + "m" + text + "\x1b[0m")
 		} else {
 			p.text.WriteString(text)
 		}
@@ -61,8 +68,8 @@ func (p *page) heading(spans ...span) {
 	p.text.WriteByte('\n')
 }
 
-// detail adds an indented paragraph, unless its text is empty.
-func (p *page) detail(label, text string) {
+// Detail adds an indented paragraph, unless its text is empty.
+func (p *Page) Detail(label, text string) {
 	const indent = "  "
 	if text == "" {
 		return
@@ -84,12 +91,15 @@ func (p *page) detail(label, text string) {
 	p.text.WriteByte('\n')
 }
 
-func (p *page) flush() error {
+// Flush writes what was added since the last call.
+func (p *Page) Flush() error {
 	_, err := io.WriteString(p.out, p.text.String())
+	p.text.Reset()
 	return err
 }
 
-func counted(n int, noun string) string {
+// Counted is a number with its noun.
+func Counted(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
