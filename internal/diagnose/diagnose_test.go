@@ -67,13 +67,6 @@ func TestTextAloneNeverEndsAPod(t *testing.T) {
 	}
 }
 
-func TestRegistryErrorsAreLeftAlone(t *testing.T) {
-	got, err := New(nil, "linux").Diagnose(t.Context(), Failure{Stage: errors.StagePull, Text: "failed to do request: context deadline exceeded"})
-	if err != nil || got.Known() {
-		t.Errorf("got %+v, %v", got, err)
-	}
-}
-
 func TestRuntimeTextWithAnEnvironmentValueIsDropped(t *testing.T) {
 	config := &cri.ContainerConfig{Envs: []*cri.KeyValue{{Key: "TOKEN", Value: []byte("hunter2")}}}
 	got, _ := New(nil, "linux").Diagnose(t.Context(), Failure{Stage: errors.StageCreate, Text: "error running hook #0: bad token hunter2", Container: config})

@@ -13,7 +13,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/reasons.md")
 
-func TestEveryReasonHasOneEntry(t *testing.T) {
+func TestEveryReasonHasOneRecord(t *testing.T) {
 	sources, err := filepath.Glob("*.go")
 	if err != nil {
 		t.Fatal(err)
@@ -28,16 +28,22 @@ func TestEveryReasonHasOneEntry(t *testing.T) {
 			declared = append(declared, match[1])
 		}
 	}
-	for _, e := range Catalogue() {
-		listed = append(listed, string(e.Reason))
-		if found, _ := Lookup(Reason(strings.ToLower(string(e.Reason)))); found != e || !strings.HasSuffix(e.Meaning, ".") || !strings.HasSuffix(e.Fix, ".") {
-			t.Errorf("entry %+v is incomplete, or Lookup gives %+v", e, found)
+	for _, r := range records() {
+		if slices.Contains(listed, string(r.reason)) {
+			t.Errorf("%s has two records", r.reason)
+		}
+		listed = append(listed, string(r.reason))
+		if !strings.HasSuffix(r.meaning, ".") || !strings.HasSuffix(r.fix, ".") || r.class == "" || !r.offline && (r.stages == 0 || r.systems == 0) {
+			t.Errorf("the record of %s is incomplete", r.reason)
+		}
+		if found, ok := Lookup(Reason(strings.ToLower(string(r.reason)))); ok == r.offline || ok && found != r.entry() {
+			t.Errorf("Lookup gives %+v for %s", found, r.reason)
 		}
 	}
-	slices.Sort(declared)
-	slices.Sort(listed)
-	if !slices.Equal(declared, listed) {
-		t.Errorf("declared: %v\ncatalogue: %v", declared, listed)
+	for _, reason := range declared {
+		if !slices.Contains(listed, reason) {
+			t.Errorf("%s has no record", reason)
+		}
 	}
 }
 
@@ -70,16 +76,32 @@ and a fix for that cause: see [diagnosis.md](diagnosis.md). ` + "`crishim explai
 		advisory    bool
 	}{
 		{"Class spec", "The pod cannot start on this node until it or its image changes. Terminal at once; a stand-in exits 78.", ClassSpec, false},
-		{"Class node", "The node needs a change. Described from the first failure, and terminal after `--node-fault-grace`; a stand-in exits 69.", ClassNode, false},
+		{"Class node", "The node needs a change. Described from the first failure, and retried. Terminal only if `--node-fault-grace` is set and has passed; a stand-in exits 69.", ClassNode, false},
 		{"Class transient", "It may pass by itself. Described, and retried by the kubelet.", ClassTransient, false},
 		{"Notes on a program's own failure", "The container keeps its reason and exit code, and gains a message. These names show in `crishim explain`, not in the pod's status.", ClassSpec, true},
 	} {
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Reason | Meaning | Fix |\n|---|---|---|\n", section.title, section.text)
-		for _, e := range Catalogue() {
-			if e.Class == section.class && e.Advisory == section.advisory {
-				fmt.Fprintf(&page, "| `%s` | %s | %s |\n", e.Reason, e.Meaning, e.Fix)
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Reason | Stages | Meaning | Fix |\n|---|---|---|---|\n", section.title, section.text)
+		for _, r := range records() {
+			if !r.offline && r.class == section.class && r.advisory == section.advisory {
+				fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", r.reason, where(r), r.meaning, r.fix)
 			}
 		}
 	}
+	page.WriteString("\n## Reasons that only the commands give\n\nThe daemon never reports these. Some are Kubernetes' own.\n\n| Reason | Class | Meaning | Fix |\n|---|---|---|---|\n")
+	for _, r := range records() {
+		if r.offline {
+			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", r.reason, r.class, r.meaning, r.fix)
+		}
+	}
 	return page.String()
+}
+
+func where(r record) string {
+	var names []string
+	for i, name := range []string{"pull", "sandbox", "create", "start", "exit"} {
+		if r.stages.has(stages[i]) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ") + map[systemSet]string{onLinux: " (Linux)", onWindows: " (Windows)"}[r.systems]
 }

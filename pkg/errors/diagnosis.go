@@ -42,6 +42,10 @@ type Reason string
 // shares 12 KiB of messages among a pod's containers.
 const MaxMessageBytes = 1023
 
+// NodeFaultNote stands in the message of a ClassNode failure whose reason is
+// usually the pod's fault, since nothing else in a message tells its class.
+const NodeFaultNote = "The fault is the node's."
+
 // Diagnosis explains one failure. The zero value explains nothing.
 type Diagnosis struct {
 	Reason Reason `json:"reason"`
@@ -75,6 +79,11 @@ func (d Diagnosis) Message() string {
 	fix := ""
 	if d.Fix != "" {
 		fix = " " + clip(Printable(d.Fix), room/2)
+	}
+	if d.Class == ClassNode {
+		if usual, _ := Lookup(d.Reason); usual.Class == ClassSpec {
+			fix = " " + NodeFaultNote + fix
+		}
 	}
 	message := clip(Printable(d.Cause), room-len(fix)) + fix
 	if left := room - len(message) - len(saidLabel); d.RuntimeSaid != "" && left >= leastOfSaid {

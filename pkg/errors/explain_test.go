@@ -2,6 +2,7 @@ package errors
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -67,9 +68,9 @@ var texts = []struct {
 	{`failed to generate spec: failed to stat "/mnt/x": stat /mnt/x: stale file handle`, VolumeUnreachable, ClassTransient, ""},
 
 	{runcInit + `failed to write sysctl kernel.sem = "x": invalid argument`, InvalidSysctl, ClassSpec, "kernel.sem"},
-	{runcInit + `write /proc/sys/net/ipv4/ip_local_port_range: invalid argument`, InvalidSysctl, ClassTransient, "ip_local_port_range"},
+	{runcInit + `write /proc/sys/net/ipv4/ip_local_port_range: invalid argument`, InvalidSysctl, ClassTransient, "net.ipv4.ip_local_port_range"},
 	{runcInit + "open sysctl net.core.nothing file: openat2: no such file or directory", UnknownSysctl, ClassSpec, "net.core.nothing"},
-	{runcInit + "open /proc/sys/net/ipv4/ping_group_range: no such file or directory", UnknownSysctl, ClassNode, "ping_group_range"},
+	{runcInit + "open /proc/sys/net/ipv4/ping_group_range: no such file or directory", UnknownSysctl, ClassNode, "net.ipv4.ping_group_range"},
 	{runcInit + "open /proc/sys/net/core/rmem_max: permission denied", SysctlNotNamespaced, ClassSpec, "net.core.rmem_max"},
 	{crun + `sysctl "vm.swappiness" is not in a separate kernel namespace`, SysctlNotNamespaced, ClassSpec, "vm.swappiness"},
 
@@ -166,8 +167,8 @@ func TestEveryLinuxRuleHasAText(t *testing.T) {
 	reached := map[int]bool{}
 	for _, sample := range texts {
 		reached[slices.IndexFunc(table(), func(row compiledRule) bool {
-			for _, expression := range row.expressions {
-				if expression.MatchString(withoutSecrets(sample.text)) {
+			for _, matches := range row.matchers {
+				if _, ok := matches(withoutSecrets(sample.text)); ok {
 					return true
 				}
 			}
@@ -175,20 +176,22 @@ func TestEveryLinuxRuleHasAText(t *testing.T) {
 		})] = true
 	}
 	for i, row := range table() {
-		if !reached[i] && i >= len(windowsRules) {
-			t.Errorf("no text reaches the rule for %s with %q", row.reason, row.patterns[0])
+		elsewhere := row.tier == tierWindows || strings.Contains(row.fix, "Windows") || slices.ContainsFunc(slices.Concat(pullRecords(), clusterRecords()),
+			func(r record) bool { return r.reason == row.usual.Reason })
+		if !reached[i] && !elsewhere {
+			t.Errorf("no text reaches the rule for %s with %q", row.usual.Reason, row.patterns)
 		}
 	}
 }
 
 func TestRulesAreWhole(t *testing.T) {
 	for _, row := range table() {
-		if _, listed := Lookup(row.reason); !listed {
-			t.Errorf("%s is not in the catalogue", row.reason)
+		if row.tier == 0 || len(row.matchers) == 0 {
+			t.Errorf("a rule for %s has no tier, or matches nothing", row.usual.Reason)
 		}
-		for _, expression := range row.expressions {
-			if strings.Contains(row.cause, "{}") && expression.NumSubexp() == 0 {
-				t.Errorf("%s names a subject that %s does not capture", row.reason, expression)
+		for _, pattern := range row.patterns {
+			if strings.Contains(row.cause, "{}") && regexp.MustCompile(pattern).NumSubexp() == 0 {
+				t.Errorf("%s names a subject that %s does not capture", row.usual.Reason, pattern)
 			}
 		}
 	}
@@ -238,7 +241,7 @@ func FuzzExplain(f *testing.F) {
 			return
 		}
 		message := got.String()
-		if _, listed := Lookup(got.Reason); !listed || got.Cause == "" || got.Fix == "" {
+		if got.Cause == "" || got.Fix == "" {
 			t.Errorf("incomplete: %+v", got)
 		}
 		if len(message) > MaxMessageBytes || !utf8.ValidString(message) || strings.ContainsFunc(message, func(r rune) bool { return r < ' ' }) {

@@ -1,0 +1,67 @@
+package errors
+
+// Reasons about images that are on the node, and the sandbox's own.
+const (
+	SandboxImageUnusable   Reason = "SandboxImageUnusable"
+	SandboxImagePullFailed Reason = "SandboxImagePullFailed"
+	DamagedImage           Reason = "DamagedImage"
+	ImageContentMissing    Reason = "ImageContentMissing"
+)
+
+func imageRecords() []record {
+	return []record{
+		{
+			reason: SandboxImageUnusable, class: ClassNode, stages: atSandbox, systems: onLinux | onWindows,
+			meaning: "The node's sandbox (pause) image cannot run. The pod's own images are not at fault.",
+			fix:     "Correct the sandbox image in containerd's configuration, or remove it from the node and pull it again.",
+			rules: []rule{{
+				tier:     tierSandboxImage,
+				patterns: []string{inSandbox + otherBuild},
+				cause:    "The node's sandbox (pause) image is built on a Windows version that the node cannot run. The pod's own images are not at fault.",
+				fix:      "Set containerd's sandbox image to one that has a variant for the node's Windows build.",
+			}, {
+				tier:     tierSandboxImage,
+				patterns: []string{inSandbox + linuxLayer},
+				cause:    "The node's sandbox (pause) image is not a Windows image. The pod's own images are not at fault.",
+				fix:      "Set containerd's sandbox image to one that has a variant for the node's Windows build.",
+			}, {
+				tier:     tierSandboxImage,
+				patterns: []string{`failed to get sandbox image "([^"]*)".*no match for platform`},
+				cause:    "The node's sandbox (pause) image {} is not built for the node's platform.",
+			}, {
+				tier:     tierNodeStep,
+				patterns: []string{`sandbox.*exec:? "?/pause"?: `, `invalid empty entrypoint and cmd in image config`},
+			}},
+		},
+		{
+			reason: SandboxImagePullFailed, class: ClassTransient, stages: atSandbox, systems: onLinux | onWindows,
+			meaning: "The node could not pull its sandbox (pause) image. The pod's own images are not at fault.",
+			fix:     "If this lasts, check the node's way to that registry, or set another sandbox image in containerd's configuration.",
+			rules: []rule{{
+				tier:     tierSandboxImage,
+				patterns: []string{`failed to get sandbox image "([^"]*)"`, `failed pulling image "([^"]*pause[^"]*)"`},
+				cause:    "The node could not pull its sandbox (pause) image {}. The pod's own images are not at fault.",
+			}},
+		},
+		{
+			reason: DamagedImage, class: ClassNode, stages: atSandbox | atCreate | atStart | atExit, systems: onLinux,
+			meaning: "A file of the image is empty or cut short on this node, as after a full disk or a power loss during a pull.",
+			fix:     "Remove the image from the node (crictl rmi) and pull it again. If other nodes fail too, rebuild it.",
+			rules: []rule{{
+				tier:     tierNode,
+				patterns: []string{`failed to (?:stat|get) parent.*snapshots/\d+/fs: ` + notFound, `(?:lstat|stat|open) \S*/snapshots/\d+/fs: ` + notFound},
+				cause:    "A layer of the image is gone from the node's disk, though containerd still lists it.",
+			}},
+		},
+		{
+			reason: ImageContentMissing, class: ClassTransient, stages: atSandbox | atCreate, systems: onLinux | onWindows,
+			meaning: "Part of the image is missing from the node or the registry.",
+			fix:     "If this lasts, remove the image from the node (crictl rmi) and pull it again.",
+			rules: []rule{{
+				tier: tierLast,
+				patterns: []string{`content digest \S+ not found`, `parent snapshot \S+ does not exist`, `failed to (?:get|resolve) image.*not found`,
+					`blob \S* ?(?:expected at \S+ )?not found`, `\bunknown blob\b`, `unexpected commit (?:digest|size)`},
+			}},
+		},
+	}
+}
