@@ -177,7 +177,7 @@ func (e *entry) explainCongestion(problem problem) errors.Class {
 		class, fix = errors.ClassNode, "Install the module tcp_"+name+" on the node, or choose another in "+field+"."
 	}
 	e.fail(errors.InvalidSysctl, fix, "is %s, which is not one of the algorithms that %s has%s",
-		quote(e.Value), thisKernel(), list("net.ipv4.tcp_available_congestion_control"))
+		quote(e.Value), e.thisKernel(), list("net.ipv4.tcp_available_congestion_control"))
 	return class
 }
 
@@ -232,7 +232,7 @@ func (e *entry) explainValue(pod Pod, verdict Result) (errors.Class, int) {
 
 func (e *entry) lockedInUserNamespace() {
 	e.fail(errors.SysctlNotNamespaced, "Remove it from "+field+", or remove hostUsers: false.",
-		"cannot be set in a pod with a user namespace of its own on %s", thisKernel())
+		"cannot be set in a pod with a user namespace of its own on %s", e.thisKernel())
 }
 
 func onNode(key string) bool {

@@ -75,7 +75,7 @@ func FuzzName(f *testing.F) {
 		if normal := Normalize(key); Normalize(normal) != normal || dotted(normal) != dotted(key) {
 			t.Errorf("Normalize gives %q", normal)
 		}
-		entries, kinds := prepare(Pod{Sysctls: map[string]string{key: "1"}}, nil)
+		entries, kinds := prepare(Pod{Sysctls: map[string]string{key: "1"}}, nil, "")
 		e := entries[0]
 		if tried := e.Outcome == ""; tried && (kinds == 0 || kinds != kernel.NamespaceOf(e.name) || strings.Contains(e.name, "..")) {
 			t.Errorf("%q would be tried in namespaces %b", e.name, kinds)

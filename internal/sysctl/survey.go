@@ -18,6 +18,8 @@ type entry struct {
 	name string // dotted
 	// onNode and writableOnNode describe the key in this process's own namespaces.
 	onNode, writableOnNode bool
+	// release is set when the kernel is a profiled node's, and not the running one.
+	release string
 }
 
 // trial holds one visit to throwaway namespaces.
@@ -36,7 +38,7 @@ func survey(ctx context.Context, pod Pod) (Result, error) {
 		return Result{}, nil
 	}
 	node, err := kernel.Own()
-	entries, kinds := prepare(pod, node)
+	entries, kinds := prepare(pod, node, "")
 	if kinds == 0 {
 		return Result{Findings: findingsOf(entries)}, nil
 	}
@@ -63,11 +65,11 @@ func survey(ctx context.Context, pod Pod) (Result, error) {
 
 // prepare settles the keys that need no trial, and says which namespaces the
 // others need. node is nil where this kernel cannot be asked.
-func prepare(pod Pod, node kernel.Reader) ([]entry, kernel.Namespaces) {
+func prepare(pod Pod, node kernel.Reader, release string) ([]entry, kernel.Namespaces) {
 	var kinds kernel.Namespaces
 	entries := make([]entry, 0, len(pod.Sysctls))
 	for _, key := range slices.Sorted(maps.Keys(pod.Sysctls)) {
-		e := entry{Finding: Finding{Setting: Setting{key, pod.Sysctls[key]}}, name: dotted(key)}
+		e := entry{Finding: Finding{Setting: Setting{key, pod.Sysctls[key]}}, name: dotted(key), release: release}
 		missing := false
 		if node != nil {
 			mode, err := node.Mode(e.name)

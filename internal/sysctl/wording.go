@@ -55,7 +55,7 @@ func (e *entry) invalid(takes, correction string) {
 	if correction != "" {
 		takes += " (did you mean " + quote(correction) + "?)"
 	}
-	e.fail(errors.InvalidSysctl, fixValue, "is %s, which %s refuses%s", quote(e.Value), thisKernel(), takes)
+	e.fail(errors.InvalidSysctl, fixValue, "is %s, which %s refuses%s", quote(e.Value), e.thisKernel(), takes)
 }
 
 // conflict words a clash with the other key of a couple, "which <partnerIs>".
@@ -92,12 +92,12 @@ func (e *entry) sharesHost(namespace, option string) {
 }
 
 func (e *entry) unknown(candidates []string) {
-	missing := "does not exist in " + thisKernel()
+	missing := "does not exist in " + e.thisKernel()
 	if version, ok := removedIn[e.name]; ok {
 		e.fail(errors.UnknownSysctl, fixRemove, "%s: Linux %s removed it", missing, version)
 		return
 	}
-	if version, ok := addedIn[e.name]; ok && olderThan(kernel.KernelRelease(), version) {
+	if version, ok := addedIn[e.name]; ok && olderThan(e.kernelRelease(), version) {
 		e.fail(errors.UnknownSysctl, "Remove it from "+field+", or use a node with a newer kernel.", "%s: Linux %s added it", missing, version)
 		return
 	}
@@ -145,7 +145,12 @@ func causeOf(failed []Finding, told, named int) string {
 	return strings.Join(sentences, " ")
 }
 
-func thisKernel() string {
+func (e *entry) kernelRelease() string { return cmp.Or(e.release, kernel.KernelRelease()) }
+
+func (e *entry) thisKernel() string {
+	if e.release != "" {
+		return "the profiled node's kernel (" + e.release + ")"
+	}
 	if release := kernel.KernelRelease(); release != "" {
 		return "this node's kernel (" + release + ")"
 	}
