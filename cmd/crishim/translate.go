@@ -1,17 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/crishim/crishim/internal/cli/output"
+	"github.com/crishim/crishim/internal/sys/text"
 	"github.com/crishim/crishim/pkg/translate"
 )
 
@@ -63,14 +62,13 @@ func readOCISpec(name string, stdin io.Reader) ([]byte, error) {
 		defer func() { _ = file.Close() }()
 		stdin = file
 	}
-	decoded := transform.NewReader(stdin, unicode.BOMOverride(transform.Nop))
-	spec, err := io.ReadAll(io.LimitReader(decoded, translate.MaxSpecBytes+1))
+	spec, err := text.Read(stdin, translate.MaxSpecBytes)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read %s: %w", name, err)
-	case len(bytes.TrimSpace(spec)) == 0:
+	case strings.TrimSpace(spec) == "":
 		return nil, fmt.Errorf("%s is empty; give an OCI config.json", name)
 	default:
-		return spec, nil
+		return []byte(spec), nil
 	}
 }

@@ -1,32 +1,36 @@
 package manifest
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/crishim/crishim/internal/sys/text"
 )
 
-// ReadText reads at most limit bytes of UTF-8 or UTF-16, with or without a byte
-// order mark, and returns them as UTF-8 without one.
+// ReadText is text.Read for check and explain, which also take UTF-16 with no
+// byte order mark. They know it by two ASCII characters at its start.
 func ReadText(in io.Reader, limit int) (string, error) {
-	raw, err := io.ReadAll(io.LimitReader(in, int64(limit)+1))
-	if err != nil {
-		return "", err
+	buffered := bufio.NewReader(in)
+	start, _ := buffered.Peek(4) // An error comes again with the next read.
+	ascii := func(low, high int) bool {
+		return len(start) == 4 && start[low] != 0 && start[high] == 0 && start[low+2] != 0 && start[high+2] == 0
 	}
-	if len(raw) > limit {
-		return "", fmt.Errorf("the input is larger than the limit of %d MiB", limit>>20)
+	mark := ""
+	if ascii(0, 1) {
+		mark = "\xff\xfe"
+	} else if ascii(1, 0) {
+		mark = "\xfe\xff"
 	}
-	if order, wide := utf16Order(raw); wide {
-		if raw, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(raw); err != nil {
-			return "", fmt.Errorf("read UTF-16: %w", err)
-		}
-	}
-	// Files that were joined with cat have a mark at each seam.
-	return strings.ReplaceAll(strings.TrimLeft(string(raw), byteOrderMark), "\n"+byteOrderMark, "\n"), nil
+	decoded, err := text.Read(io.MultiReader(strings.NewReader(mark), buffered), limit+len(mark))
+	return withoutSeams(decoded), err
+}
+
+// withoutSeams drops the byte order marks of files that were joined with cat.
+func withoutSeams(joined string) string {
+	return strings.ReplaceAll(strings.TrimLeft(joined, byteOrderMark), "\n"+byteOrderMark, "\n")
 }
 
 const (
@@ -34,24 +38,10 @@ const (
 	noBreakSpace  = "\u00A0"
 )
 
-// utf16Order recognises UTF-16 by its mark, or by two ASCII characters at its start.
-func utf16Order(raw []byte) (order unicode.Endianness, wide bool) {
-	ascii := func(low, high int) bool {
-		return len(raw) >= 4 && raw[low] != 0 && raw[high] == 0 && raw[low+2] != 0 && raw[high+2] == 0
-	}
-	switch {
-	case bytes.HasPrefix(raw, []byte{0xFF, 0xFE}) || ascii(0, 1):
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(raw, []byte{0xFE, 0xFF}) || ascii(1, 0):
-		return unicode.BigEndian, true
-	}
-	return order, false
-}
-
 // checkCharacters finds what the YAML parser refuses without naming a line.
-func checkCharacters(name, text string) error {
+func checkCharacters(name, content string) error {
 	number := 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(content) {
 		number++
 		control := strings.IndexFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' })
 		switch {
