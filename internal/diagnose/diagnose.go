@@ -11,62 +11,39 @@ import (
 
 	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
+	"github.com/crishim/crishim/internal/diagnose/linux"
+	"github.com/crishim/crishim/internal/diagnose/windows"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
 // Failure is one failed step of a pod's start.
-type Failure struct {
-	Stage errors.Stage
-	// Text is the runtime's error; empty for StageExit.
-	Text string
-	// Sandbox is set for StageSandbox and StageCreate, and may be for StagePull.
-	Sandbox *cri.PodSandboxConfig
-	// Handler is set for StageSandbox.
-	Handler string
-	// SandboxID and Container are set for StageCreate.
-	SandboxID string
-	Container *cri.ContainerConfig
-	// ContainerID is set for StageStart and StageExit.
-	ContainerID string
-	// Image is set for StagePull.
-	Image string
-	// FailedExec may be set for StageExit.
-	FailedExec *Exec
-}
+type Failure = evidence.Failure
 
-// Exec is a container's latest ExecSync, a hook or a probe, which failed. It is
-// forgotten when the same command succeeds.
-type Exec struct {
-	Command []string
-	// Error is the runtime's text for a command that it could not run to its end.
-	Error    string
-	ExitCode int32
-	// Output is the end of the command's standard error, or else of its standard output.
-	Output []byte
-	// Timeout is in seconds. The kubelet sets one for a probe, and none for a postStart hook.
-	Timeout int64
-	// EndedAt is in nanoseconds since 1970.
-	EndedAt int64
-}
+// Exec is a hook or a probe that failed.
+type Exec = evidence.Exec
+
+// WasStopped reports an exit code that comes from a request to stop.
+func WasStopped(exitCode int32) bool { return linux.WasStopped(exitCode) }
 
 // Wanted reports whether a container's end may have a cause to look for. It
 // reads nothing, so the ends of healthy containers cost nothing.
 func Wanted(status *cri.ContainerStatus, _ *Exec) bool {
 	return status.GetState() == cri.ContainerState_CONTAINER_EXITED && status.GetExitCode() != 0 &&
-		status.GetReason() != oomKilled && !WasStopped(status.GetExitCode())
+		status.GetReason() != "OOMKilled" && !WasStopped(status.GetExitCode())
 }
 
 // Diagnoser explains failures on one node. It is safe for concurrent use.
 type Diagnoser struct {
-	client     *containerd.Client
-	nodeOS     string
-	nodeArch   string
-	cgroupRoot string
+	client   *containerd.Client
+	nodeOS   string
+	nodeArch string
+	linux    *linux.Node
 }
 
 // New makes a Diagnoser for a node whose OS is "linux" or "windows".
 func New(client *containerd.Client, nodeOS string) *Diagnoser {
-	return &Diagnoser{client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH, cgroupRoot: evidence.CgroupRoot}
+	return &Diagnoser{client: client, nodeOS: nodeOS, nodeArch: runtime.GOARCH, linux: linux.New(client)}
 }
 
 // Diagnose explains a failure. A result that is not Known has nothing to say.
@@ -78,29 +55,16 @@ func (d *Diagnoser) Diagnose(ctx context.Context, f Failure) (errors.Diagnosis, 
 		suspect = errors.Explain(f.Text)
 	}
 	if d.nodeOS == "windows" {
-		return d.diagnoseWindows(ctx, f, suspect)
+		return windows.New(d.client).Diagnose(ctx, f, suspect)
 	}
 	if f.Stage == errors.StagePull {
 		return d.diagnosePull(f, suspect), nil
 	}
-	proven, err := d.diagnoseLinux(ctx, f, suspect)
+	proven, err := d.linux.Diagnose(ctx, f, suspect)
 	if proven.Known() {
 		return proven, err
 	}
-	return withoutEvidence(suspect), err
-}
-
-func (d *Diagnoser) diagnoseLinux(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
-	switch f.Stage {
-	case errors.StageSandbox:
-		return d.diagnoseSandbox(ctx, f, suspect)
-	case errors.StageCreate:
-		return d.diagnoseCreate(ctx, f, suspect)
-	case errors.StageStart:
-		return d.diagnoseStart(ctx, f.ContainerID, suspect, errors.Innermost(f.Text))
-	default:
-		return d.diagnoseExit(ctx, f.ContainerID)
-	}
+	return finding.WithoutEvidence(suspect), err
 }
 
 // Examine looks at a container in any state, also at one that is still running.
@@ -124,7 +88,7 @@ func (d *Diagnoser) Examine(ctx context.Context, containerID string) (errors.Dia
 }
 
 func (d *Diagnoser) examine(ctx context.Context, containerID string) (errors.Diagnosis, error) {
-	status, err := d.status(ctx, containerID)
+	status, err := d.linux.Status(ctx, containerID)
 	if err != nil {
 		return errors.Diagnosis{}, err
 	}
@@ -137,41 +101,5 @@ func (d *Diagnoser) examine(ctx context.Context, containerID string) (errors.Dia
 	case status.GetState() != cri.ContainerState_CONTAINER_RUNNING || d.nodeOS == "windows":
 		return errors.Diagnosis{}, nil
 	}
-	return d.diagnoseRunning(ctx, status)
-}
-
-func (d *Diagnoser) status(ctx context.Context, containerID string) (*cri.ContainerStatus, error) {
-	reply, err := d.client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: containerID})
-	if err != nil {
-		return nil, fmt.Errorf("ask containerd for the container's status: %w", err)
-	}
-	return reply.GetStatus(), nil
-}
-
-// withoutEvidence is what may be said on the text alone. That never blames the pod.
-func withoutEvidence(suspect errors.Suspect) errors.Diagnosis {
-	switch {
-	case !suspect.Known() || suspect.Class == errors.ClassSpec:
-		return errors.Diagnosis{}
-	case suspect.Reason == errors.MemoryLimitTooLow:
-		return general(errors.ContainerInitDied, suspect.RuntimeSaid)
-	}
-	return suspect.Diagnosis
-}
-
-// general is a reason in the catalogue's words.
-func general(reason errors.Reason, said string) errors.Diagnosis {
-	entry, _ := errors.Lookup(reason)
-	return errors.Diagnosis{Reason: reason, Class: entry.Class, Cause: entry.Meaning, Fix: entry.Fix, RuntimeSaid: said, Advisory: entry.Advisory}
-}
-
-// found is a reason with a cause that evidence has shown. An empty fix stands
-// for the catalogue's.
-func found(reason errors.Reason, cause, fix string) errors.Diagnosis {
-	diagnosis := general(reason, "")
-	diagnosis.Cause = cause
-	if fix != "" {
-		diagnosis.Fix = fix
-	}
-	return diagnosis
+	return d.linux.DiagnoseRunning(ctx, status)
 }

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -17,7 +19,7 @@ var aboutTheProcess = []errors.Reason{
 	errors.NoCommand, errors.UnknownUser, errors.InvalidWorkingDir,
 }
 
-func (d *Diagnoser) diagnoseSandbox(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
+func (d *Node) diagnoseSandbox(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
 	security := f.Sandbox.GetLinux().GetSecurityContext()
 	switch {
 	case suspect.Reason == errors.RuntimeHandlerNotFound:
@@ -25,20 +27,20 @@ func (d *Diagnoser) diagnoseSandbox(ctx context.Context, f Failure, suspect erro
 	case suspect.Reason == errors.UnknownUser && !suspect.Unconfirmed && security.GetRunAsGroup() != nil && security.GetRunAsUser() == nil:
 		return groupWithoutUser(security.GetRunAsGroup().GetValue(), "pod", suspect), nil
 	case slices.Contains(aboutTheProcess, suspect.Reason):
-		return general(errors.SandboxImageUnusable, suspect.RuntimeSaid), nil
+		return finding.General(errors.SandboxImageUnusable, suspect.RuntimeSaid), nil
 	}
 	return d.checkPodMemory(f, suspect)
 }
 
 func groupWithoutUser(group int64, owner string, suspect errors.Suspect) errors.Diagnosis {
-	diagnosis := found(errors.UnknownUser,
+	diagnosis := finding.Of(errors.UnknownUser,
 		fmt.Sprintf("The %s's securityContext sets runAsGroup: %d without runAsUser, which this node's containerd refuses.", owner, group),
 		fmt.Sprintf("Set runAsUser beside it in the %s's securityContext.", owner))
 	diagnosis.RuntimeSaid = suspect.RuntimeSaid
 	return diagnosis
 }
 
-func (d *Diagnoser) listHandlers(ctx context.Context, suspect errors.Suspect) (errors.Diagnosis, error) {
+func (d *Node) listHandlers(ctx context.Context, suspect errors.Suspect) (errors.Diagnosis, error) {
 	settings, err := d.client.Settings(ctx)
 	if err != nil {
 		return errors.Diagnosis{}, err

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -30,7 +31,7 @@ type container struct {
 }
 
 // load fetches the real OCI spec of a container or sandbox.
-func (d *Diagnoser) load(ctx context.Context, status *cri.ContainerStatus) (*container, error) {
+func (d *Node) load(ctx context.Context, status *cri.ContainerStatus) (*container, error) {
 	record, err := d.client.Container(ctx, status.GetId())
 	if err != nil {
 		return nil, err
@@ -86,8 +87,8 @@ func (c *container) findIn(root *evidence.Root, name string) evidence.Trail {
 	return evidence.Trail{Outcome: evidence.Unknowable}
 }
 
-func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors.Suspect, said string) (errors.Diagnosis, error) {
-	status, err := d.status(ctx, id)
+func (d *Node) diagnoseStart(ctx context.Context, id string, suspect errors.Suspect, said string) (errors.Diagnosis, error) {
+	status, err := d.Status(ctx, id)
 	if err != nil {
 		return errors.Diagnosis{}, err
 	}
@@ -104,7 +105,7 @@ func (d *Diagnoser) diagnoseStart(ctx context.Context, id string, suspect errors
 		// The container has ended either way, so a list of suspects does no harm.
 		diagnosis = suspect.Diagnosis
 	default:
-		diagnosis = withoutEvidence(suspect)
+		diagnosis = finding.WithoutEvidence(suspect)
 	}
 	if quotesArguments {
 		said = ""

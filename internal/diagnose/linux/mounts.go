@@ -1,10 +1,11 @@
-package diagnose
+package linux
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -20,7 +21,7 @@ func (c *container) checkMounts() errors.Diagnosis {
 	}
 	for _, mount := range c.root.Mounts {
 		if cause, fix := c.checkMount(mount); cause != "" {
-			return found(errors.InvalidMount,
+			return finding.Of(errors.InvalidMount,
 				fmt.Sprintf("%s cannot be mounted at %s: %s.", capitalized(c.volume(mount).name), short(mount.Destination), cause), fix)
 		}
 	}
@@ -71,7 +72,7 @@ func (c *container) located(file evidence.File) string {
 func (c *container) checkWorkingDir() errors.Diagnosis {
 	dir := c.spec.Process.Cwd
 	invalid := func(cause, fix string) errors.Diagnosis {
-		return found(errors.InvalidWorkingDir, fmt.Sprintf("The working directory %s cannot be used: %s.", short(dir), cause), fix)
+		return finding.Of(errors.InvalidWorkingDir, fmt.Sprintf("The working directory %s cannot be used: %s.", short(dir), cause), fix)
 	}
 	if dir != "" && dir[0] != '/' {
 		return invalid("it is not an absolute path", "Start workingDir with a slash.")
@@ -101,7 +102,7 @@ func (c *container) checkWorkingDirAccess() errors.Diagnosis {
 	if !shut {
 		return errors.Diagnosis{}
 	}
-	return found(errors.InvalidWorkingDir,
+	return finding.Of(errors.InvalidWorkingDir,
 		fmt.Sprintf("The container runs as %s, and may not enter its working directory %s: %s %s.", who, short(c.spec.Process.Cwd), short(closed.Path), ownership(closed)),
 		"Choose another workingDir, or "+who.wayIn(closed)+".")
 }

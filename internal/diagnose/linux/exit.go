@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
+	"github.com/crishim/crishim/internal/diagnose/loghint"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -37,8 +39,8 @@ const (
 // end of every healthy container. There is nothing to diagnose in that.
 func WasStopped(exitCode int32) bool { return slices.Contains(stoppedCodes, exitCode) }
 
-func (d *Diagnoser) diagnoseExit(ctx context.Context, id string) (errors.Diagnosis, error) {
-	status, err := d.status(ctx, id)
+func (d *Node) diagnoseExit(ctx context.Context, id string) (errors.Diagnosis, error) {
+	status, err := d.Status(ctx, id)
 	code := status.GetExitCode()
 	if err != nil || code == 0 || WasStopped(code) || status.GetReason() == oomKilled ||
 		status.GetLogPath() == "" || evidence.WroteTerminationMessage(status) {
@@ -50,7 +52,7 @@ func (d *Diagnoser) diagnoseExit(ctx context.Context, id string) (errors.Diagnos
 		return errors.Diagnosis{}, err
 	}
 	check := startCheck(status, log)
-	complaints := findComplaints(log.Lines, finished.Add(-lastWords), slices.Contains(cannotRunCodes, code))
+	complaints := loghint.Find(log.Lines, finished.Add(-lastWords), slices.Contains(cannotRunCodes, code))
 	if check == nil && len(complaints) == 0 {
 		return errors.Diagnosis{}, nil
 	}
@@ -66,12 +68,12 @@ func (d *Diagnoser) diagnoseExit(ctx context.Context, id string) (errors.Diagnos
 	return d.checkComplaints(ctx, c, complaints)
 }
 
-func (d *Diagnoser) diagnoseRunning(ctx context.Context, status *cri.ContainerStatus) (errors.Diagnosis, error) {
+func (d *Node) DiagnoseRunning(ctx context.Context, status *cri.ContainerStatus) (errors.Diagnosis, error) {
 	if status.GetLogPath() == "" {
 		return errors.Diagnosis{}, nil
 	}
 	log, err := evidence.ReadLog(status.GetLogPath())
-	complaints := findComplaints(log.Lines, time.Time{}, true)
+	complaints := loghint.Find(log.Lines, time.Time{}, true)
 	if err != nil || len(complaints) == 0 {
 		return errors.Diagnosis{}, err
 	}
@@ -164,7 +166,7 @@ func (c *container) checkBusy() errors.Diagnosis {
 	if !ok || file.Mount == nil {
 		return errors.Diagnosis{}
 	}
-	diagnosis := found(errors.CommandBusy, "The log says that the command was open for writing. It is "+c.located(file)+", which others can write.", "")
+	diagnosis := finding.Of(errors.CommandBusy, "The log says that the command was open for writing. It is "+c.located(file)+", which others can write.", "")
 	diagnosis.Advisory = true
 	return diagnosis
 }
@@ -190,6 +192,6 @@ func (c *container) checkEnvShebang() errors.Diagnosis {
 	if absent.Reason != errors.CommandNotFound {
 		return absent
 	}
-	return found(errors.InterpreterNotFound, short(script)+" asks env for its interpreter. "+absent.Cause,
+	return finding.Of(errors.InterpreterNotFound, short(script)+" asks env for its interpreter. "+absent.Cause,
 		"Install that interpreter in the image, or change the #! line.")
 }

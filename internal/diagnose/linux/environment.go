@@ -1,9 +1,10 @@
-package diagnose
+package linux
 
 import (
 	"fmt"
 	"strings"
 
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -34,7 +35,7 @@ func (c *container) checkEnvironment() errors.Diagnosis {
 	for i, argument := range process.Args {
 		total += len(argument) + 1 + pointerBytes
 		if len(argument) >= maxArgumentBytes {
-			return found(errors.InvalidEnvironment,
+			return finding.Of(errors.InvalidEnvironment,
 				fmt.Sprintf("Word %d of command and args is too large: the kernel takes at most 128 KiB for one.", i+1), "Mount it as a file instead.")
 		}
 	}
@@ -55,7 +56,7 @@ func (c *container) checkEnvironment() errors.Diagnosis {
 		return errors.Diagnosis{}
 	}
 	name, _, _ := strings.Cut(largest, "=")
-	return found(errors.InvalidEnvironment,
+	return finding.Of(errors.InvalidEnvironment,
 		fmt.Sprintf("The %d environment variables and the arguments come to %d KiB, more than the kernel takes. The largest variable is %s.",
 			len(process.Env), total>>10, short(name)),
 		"Mount large values as files. If the variables come from the namespace's Services, set enableServiceLinks: false.")

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"context"
@@ -14,6 +14,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
+	"github.com/crishim/crishim/internal/diagnose/loghint"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -49,16 +51,16 @@ var operations = []operation{
 	{words: lazy(`(?i)\bcapset\b|cap_set_proc|CAPBSET_DROP`), what: "change its capabilities", needs: []string{"SETPCAP"}},
 }
 
-func (c *container) checkPrivilege(complaint complaint) errors.Diagnosis {
-	if complaint.grievance == notSetuid {
+func (c *container) checkPrivilege(complaint loghint.Hint) errors.Diagnosis {
+	if complaint.Kind == loghint.NotSetuid {
 		return c.checkSetuidHelper(complaint)
 	}
-	words := complaint.line
-	if strings.Contains(complaint.path, "/") {
-		words = strings.ReplaceAll(words, complaint.path, "")
+	words := complaint.Line
+	if strings.Contains(complaint.Path, "/") {
+		words = strings.ReplaceAll(words, complaint.Path, "")
 	}
 	for _, op := range operations {
-		refused := complaint.grievance == notPermitted || complaint.grievance == accessDenied && op.alsoDenied && complaint.path == ""
+		refused := complaint.Kind == loghint.NotPermitted || complaint.Kind == loghint.AccessDenied && op.alsoDenied && complaint.Path == ""
 		if refused && op.words().MatchString(words) {
 			return c.lacking(op)
 		}
@@ -78,18 +80,18 @@ func (c *container) lacking(op operation) errors.Diagnosis {
 	}
 	cause := fmt.Sprintf("The log says that the program may not %s. That takes the %s %s, which the container", op.what, noun, absent)
 	if who.UID == 0 {
-		return found(errors.MissingCapability, cause+" does not have.",
+		return finding.Of(errors.MissingCapability, cause+" does not have.",
 			fmt.Sprintf("Add %s to securityContext.capabilities.add, or configure the program not to try.", absent))
 	}
-	return found(errors.MissingCapability, fmt.Sprintf("%s cannot use, since it ran as %s and not as root.", cause, who),
+	return finding.Of(errors.MissingCapability, fmt.Sprintf("%s cannot use, since it ran as %s and not as root.", cause, who),
 		fmt.Sprintf("Configure the program not to try, or run it as root with %s.", absent))
 }
 
-func (c *container) checkSetuidHelper(complaint complaint) errors.Diagnosis {
+func (c *container) checkSetuidHelper(complaint loghint.Hint) errors.Diagnosis {
 	if c.user().UID == 0 {
 		return errors.Diagnosis{}
 	}
-	helper, _, _ := strings.Cut(complaint.line, ":")
+	helper, _, _ := strings.Cut(complaint.Line, ":")
 	for _, name := range c.candidates(helper) {
 		trail := c.find(name)
 		if trail.Outcome != evidence.Found {
@@ -99,7 +101,7 @@ func (c *container) checkSetuidHelper(complaint complaint) errors.Diagnosis {
 		case trail.Last.Mode&fs.ModeSetuid == 0:
 			return c.lacking(switchingUser)
 		case c.spec.Process.NoNewPrivileges:
-			return found(errors.PrivilegeEscalationBlocked,
+			return finding.Of(errors.PrivilegeEscalationBlocked,
 				fmt.Sprintf("The log says that %s could not become root. It is setuid, but allowPrivilegeEscalation: false keeps it at %s.", short(name), c.user()), "")
 		}
 		break
@@ -110,13 +112,13 @@ func (c *container) checkSetuidHelper(complaint complaint) errors.Diagnosis {
 var boundPort = lazy(`(?i)(?:\bbind|\blisten).*?(?:[\d\]*: ]:|\bport )(\d{1,4})(?:[^\d.]|$)`)
 
 // checkLowPort asks the sandbox, since containerd 2 opens all ports to every user.
-func (d *Diagnoser) checkLowPort(ctx context.Context, c *container, complaint complaint) errors.Diagnosis {
+func (d *Node) checkLowPort(ctx context.Context, c *container, complaint loghint.Hint) errors.Diagnosis {
 	const (
 		sysctl        = "net.ipv4.ip_unprivileged_port_start"
 		kernelDefault = "1024"
 	)
-	match := boundPort().FindStringSubmatch(complaint.line)
-	if complaint.grievance != accessDenied || match == nil || c.user().has("NET_BIND_SERVICE") {
+	match := boundPort().FindStringSubmatch(complaint.Line)
+	if complaint.Kind != loghint.AccessDenied || match == nil || c.user().has("NET_BIND_SERVICE") {
 		return errors.Diagnosis{}
 	}
 	sandbox, err := d.load(ctx, &cri.ContainerStatus{Id: c.spec.Annotations["io.kubernetes.cri.sandbox-id"]})
@@ -137,6 +139,6 @@ func (d *Diagnoser) checkLowPort(ctx context.Context, c *container, complaint co
 	if port == 0 || port >= first {
 		return errors.Diagnosis{}
 	}
-	return found(errors.MissingCapability,
+	return finding.Of(errors.MissingCapability,
 		fmt.Sprintf("The log says that the program may not listen on a port below %d. That takes the capability NET_BIND_SERVICE, which it lacked as %s.", first, c.user()), fix)
 }

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -31,7 +32,7 @@ func mayBeStarved(suspect errors.Suspect) bool {
 
 // checkPodMemory asks the pod's cgroup. The request's own figure is no proof:
 // it is a sum that binds the sandbox only if every container has a limit.
-func (d *Diagnoser) checkPodMemory(f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
+func (d *Node) checkPodMemory(f evidence.Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
 	linux := f.Sandbox.GetLinux()
 	asked := linux.GetResources().GetMemoryLimitInBytes()
 	ranRuntime := suspect.Known() || strings.Contains(f.Text, " task")
@@ -97,7 +98,7 @@ func borderline(limit int64, owner string) errors.Diagnosis {
 	case limit%(1<<10) == 0:
 		size = strconv.FormatInt(limit>>10, 10) + "Ki"
 	}
-	return found(errors.MemoryLimitTooLow,
+	return finding.Of(errors.MemoryLimitTooLow,
 		fmt.Sprintf("The %s's memory limit is %s, and the runtime ran out of it before any program had started.", owner, size),
 		"Raise resources.limits.memory: the runtime alone needs several Mi.")
 }

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"os"
@@ -8,6 +8,8 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -37,14 +39,14 @@ func TestSandboxFailures(t *testing.T) {
 		{"the pause image's user", "no users found", 0, "max", "", errors.SandboxImageUnusable, errors.ClassNode, 0},
 		{"text alone", task + "write /proc/sys/kernel/sem: invalid argument", 0, "max", "", "", "", 0},
 	} {
-		d := New(nil, "linux")
+		d := New(nil)
 		d.cgroupRoot = t.TempDir()
 		for name, content := range map[string]string{"memory.max": c.limit, "memory.events": c.events} {
 			if err := os.WriteFile(filepath.Join(d.cgroupRoot, name), []byte(content), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
-		got, err := d.Diagnose(t.Context(), Failure{Stage: errors.StageSandbox, Text: c.text, Sandbox: &cri.PodSandboxConfig{
+		got, err := diagnose(t, d, evidence.Failure{Stage: errors.StageSandbox, Text: c.text, Sandbox: &cri.PodSandboxConfig{
 			Linux: &cri.LinuxPodSandboxConfig{CgroupParent: "/", Resources: &cri.LinuxContainerResources{MemoryLimitInBytes: c.asked}},
 		}})
 		if err != nil || got.Reason != c.reason || got.Class != c.class || got.Repeats != c.repeats {
@@ -58,7 +60,7 @@ func TestTextAloneNeverEndsAPod(t *testing.T) {
 		`exec: "x": executable file not found in $PATH`, "exec format error", "invalid environment variable", "no users found",
 		`error mounting "/a" to rootfs at "/b": not a directory`,
 	} {
-		got, err := New(nil, "linux").Diagnose(t.Context(), Failure{Stage: errors.StageCreate, Text: text, Container: &cri.ContainerConfig{
+		got, err := diagnose(t, New(nil), evidence.Failure{Stage: errors.StageCreate, Text: text, Container: &cri.ContainerConfig{
 			Linux: &cri.LinuxContainerConfig{SecurityContext: &cri.LinuxContainerSecurityContext{RunAsUser: &cri.Int64Value{Value: 1}}},
 		}})
 		if err != nil || got.Known() {
@@ -69,8 +71,16 @@ func TestTextAloneNeverEndsAPod(t *testing.T) {
 
 func TestRuntimeTextWithAnEnvironmentValueIsDropped(t *testing.T) {
 	config := &cri.ContainerConfig{Envs: []*cri.KeyValue{{Key: "TOKEN", Value: []byte("hunter2")}}}
-	got, _ := New(nil, "linux").Diagnose(t.Context(), Failure{Stage: errors.StageCreate, Text: "error running hook #0: bad token hunter2", Container: config})
+	got, _ := diagnose(t, New(nil), evidence.Failure{Stage: errors.StageCreate, Text: "error running hook #0: bad token hunter2", Container: config})
 	if got.Reason != errors.RuntimeHookFailed || strings.Contains(got.Message(), "hunter2") {
 		t.Errorf("got %s", got)
 	}
+}
+
+func diagnose(t *testing.T, d *Node, f evidence.Failure) (errors.Diagnosis, error) {
+	got, err := d.Diagnose(t.Context(), f, errors.Explain(f.Text))
+	if !got.Known() {
+		got = finding.WithoutEvidence(errors.Explain(f.Text))
+	}
+	return got, err
 }

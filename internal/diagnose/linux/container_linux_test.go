@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"io/fs"
@@ -13,6 +13,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/loghint"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -51,7 +52,7 @@ func containerOf(image string, process specs.Process) *container {
 }
 
 func complain(t testing.TB, c *container, line string) errors.Diagnosis {
-	diagnosis, _ := New(nil, "linux").checkComplaints(t.Context(), c, findComplaints([]evidence.Line{{Text: line}}, evidence.Line{}.Time, true))
+	diagnosis, _ := New(nil).checkComplaints(t.Context(), c, loghint.Find([]evidence.Line{{Text: line}}, evidence.Line{}.Time, true))
 	return diagnosis
 }
 

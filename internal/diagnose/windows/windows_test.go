@@ -1,4 +1,4 @@
-package diagnose
+package windows
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -126,13 +127,13 @@ func TestWindowsFailures(t *testing.T) {
 			if runtime.config.GetWindows() == nil {
 				runtime.config.Windows = &cri.WindowsContainerConfig{SecurityContext: &cri.WindowsContainerSecurityContext{RunAsUsername: c.user, HostProcess: c.hostProcess}}
 			}
-			failure := Failure{Stage: c.stage, Text: c.text, Sandbox: &cri.PodSandboxConfig{
+			failure := evidence.Failure{Stage: c.stage, Text: c.text, Sandbox: &cri.PodSandboxConfig{
 				Windows: &cri.WindowsPodSandboxConfig{SecurityContext: &cri.WindowsSandboxSecurityContext{RunAsUsername: c.user, HostProcess: c.hostProcess}},
 			}}
 			if c.stage == create {
 				failure.Container = runtime.config
 			}
-			got, err := windowsNode{&containerd.Client{Runtime: runtime, Images: runtime}, 20348}.diagnose(t.Context(), failure, errors.Explain(c.text))
+			got, err := Node{&containerd.Client{Runtime: runtime, Images: runtime}, 20348}.Diagnose(t.Context(), failure, errors.Explain(c.text))
 			if err != nil || got.Reason != c.reason || got.Class != c.class || got.Repeats != c.repeats || strings.Contains(got.Message(), "secret") {
 				t.Fatalf("got %+v, %v", got, err)
 			}

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -55,7 +56,7 @@ func (s subject) String() string {
 // refusal says why a file that exists may not be executed.
 func (a attempt) refusal(s subject, trail evidence.Trail) errors.Diagnosis {
 	notExecutable := func(fix, format string, values ...any) errors.Diagnosis {
-		return found(errors.CommandNotExecutable, fmt.Sprintf(format, values...), fix)
+		return finding.Of(errors.CommandNotExecutable, fmt.Sprintf(format, values...), fix)
 	}
 	file := trail.Last
 	if closed, shut := a.who.closedDirectory(trail); shut {
@@ -101,7 +102,7 @@ func (a attempt) droppedFileCapabilities(s subject, file evidence.File) errors.D
 		return errors.Diagnosis{}
 	}
 	list := strings.Join(dropped, ", ")
-	return found(errors.CommandNotExecutable,
+	return finding.Of(errors.CommandNotExecutable,
 		fmt.Sprintf("%s has the file capabilities %s (setcap), and the kernel will not execute it in a container without them.", s, list),
 		fmt.Sprintf("Add %s to securityContext.capabilities.add, or remove them from the file.", list))
 }
@@ -124,7 +125,7 @@ func (a attempt) load(s subject, file evidence.File, depth int) errors.Diagnosis
 		return errors.Diagnosis{}
 	}
 	unrunnable := func(reason errors.Reason, fix, format string, values ...any) errors.Diagnosis {
-		return a.showing(badFormat, found(reason, s.String()+" "+fmt.Sprintf(format, values...), fix))
+		return a.showing(badFormat, finding.Of(reason, s.String()+" "+fmt.Sprintf(format, values...), fix))
 	}
 	switch program.Format {
 	case evidence.Blank:
@@ -154,7 +155,7 @@ func (a attempt) load(s subject, file evidence.File, depth int) errors.Diagnosis
 		return errors.Diagnosis{}
 	}
 	if depth == maxInterpreters {
-		return a.showing(missing, found(errors.InvalidScript, fmt.Sprintf("The #! line of %s leads from script to script, and never to a program.", s.name), "Name a real interpreter, as in #!/bin/sh."))
+		return a.showing(missing, finding.Of(errors.InvalidScript, fmt.Sprintf("The #! line of %s leads from script to script, and never to a program.", s.name), "Name a real interpreter, as in #!/bin/sh."))
 	}
 	return a.interpreter(s.name, program, depth)
 }
@@ -162,12 +163,12 @@ func (a attempt) load(s subject, file evidence.File, depth int) errors.Diagnosis
 // damaged blames the node only for a file of the image.
 func (a attempt) damaged(s subject, file evidence.File, state string) errors.Diagnosis {
 	if file.Mount != nil {
-		return found(errors.CommandNotExecutable, fmt.Sprintf("%s comes from %s and %s.", s, a.volume(file.Mount).name, state), "Check what writes the file into that volume.")
+		return finding.Of(errors.CommandNotExecutable, fmt.Sprintf("%s comes from %s and %s.", s, a.volume(file.Mount).name, state), "Check what writes the file into that volume.")
 	}
 	if file.Written {
 		return errors.Diagnosis{}
 	}
-	return found(errors.DamagedImage, fmt.Sprintf("%s %s. Its layer is damaged on this node, unless the image was built that way.", s, state), "")
+	return finding.Of(errors.DamagedImage, fmt.Sprintf("%s %s. Its layer is damaged on this node, unless the image was built that way.", s, state), "")
 }
 
 func (a attempt) interpreter(of string, program evidence.Program, depth int) errors.Diagnosis {
@@ -187,7 +188,7 @@ func (a attempt) interpreter(of string, program evidence.Program, depth int) err
 }
 
 func crlf(script string) errors.Diagnosis {
-	return found(errors.InvalidScript,
+	return finding.Of(errors.InvalidScript,
 		fmt.Sprintf("%s has Windows line ends (CRLF), so the carriage return on its #! line is taken as part of the interpreter's name.", script),
 		"Convert it to LF line ends (dos2unix), and keep them with eol=lf in .gitattributes.")
 }
@@ -200,18 +201,18 @@ func (a attempt) missingInterpreter(s subject, program evidence.Program, trail e
 		return crlf(s.neededBy)
 	}
 	if !plainPath().MatchString(program.Interpreter) {
-		return found(errors.InterpreterNotFound, fmt.Sprintf("%s names an interpreter that does not exist, and is not a plain absolute path.", s.neededBy),
+		return finding.Of(errors.InterpreterNotFound, fmt.Sprintf("%s names an interpreter that does not exist, and is not a plain absolute path.", s.neededBy),
 			"Give the interpreter's full path, as in #!/bin/sh.")
 	}
 	if cause, fix := a.hiddenByVolume(program.Interpreter, trail); cause != "" {
-		return found(errors.InterpreterNotFound, fmt.Sprintf("%s needs an interpreter: %s.", s.neededBy, cause), fix)
+		return finding.Of(errors.InterpreterNotFound, fmt.Sprintf("%s needs an interpreter: %s.", s.neededBy, cause), fix)
 	}
 	if program.Format == evidence.Script {
 		cause := fmt.Sprintf("%s starts with #!%s, which the image does not have.", s.neededBy, s.name)
 		if near := a.nearMatch(program.Interpreter, []string{program.Interpreter}); near != "" {
 			cause += " The nearest match is " + short(near) + "."
 		}
-		return found(errors.InterpreterNotFound, cause, "Install that interpreter in the image, or change the #! line.")
+		return finding.Of(errors.InterpreterNotFound, cause, "Install that interpreter in the image, or change the #! line.")
 	}
 	cause := fmt.Sprintf("%s is dynamically linked and needs the loader %s, which the image does not have.", s.neededBy, s.name)
 	if needed := libcOf(path.Base(program.Interpreter)); needed != "" {
@@ -221,7 +222,7 @@ func (a attempt) missingInterpreter(s subject, program evidence.Program, trail e
 		}
 		cause += "."
 	}
-	return found(errors.InterpreterNotFound, cause, "Link it statically (for Go, CGO_ENABLED=0), or use a base image with the C library that it was built against.")
+	return finding.Of(errors.InterpreterNotFound, cause, "Link it statically (for Go, CGO_ENABLED=0), or use a base image with the C library that it was built against.")
 }
 
 func libcOf(loader string) string {

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"bytes"
@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-func (d *Diagnoser) diagnoseCreate(ctx context.Context, f Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
+func (d *Node) diagnoseCreate(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
 	var environment []string
 	for _, variable := range f.Container.GetEnvs() {
 		environment = append(environment, variable.GetKey()+"="+string(variable.GetValue()))
@@ -28,12 +29,12 @@ func (d *Diagnoser) diagnoseCreate(ctx context.Context, f Failure, suspect error
 		diagnosis = checkVariables(environment)
 	}
 	if !diagnosis.Known() {
-		diagnosis = withoutEvidence(suspect)
+		diagnosis = finding.WithoutEvidence(suspect)
 	}
 	return quoting(diagnosis, errors.Innermost(f.Text), environment), err
 }
 
-func (d *Diagnoser) checkImageCommand(ctx context.Context, f Failure) (errors.Diagnosis, error) {
+func (d *Node) checkImageCommand(ctx context.Context, f evidence.Failure) (errors.Diagnosis, error) {
 	image, err := readImage(ctx, d.client, f.Container.GetImage())
 	if err != nil {
 		return errors.Diagnosis{}, err
@@ -43,10 +44,10 @@ func (d *Diagnoser) checkImageCommand(ctx context.Context, f Failure) (errors.Di
 			return errors.Diagnosis{}, nil
 		}
 	}
-	return found(errors.NoCommand, fmt.Sprintf("The image %s has no ENTRYPOINT or CMD, and the container sets no command or args.", image.Name), ""), nil
+	return finding.Of(errors.NoCommand, fmt.Sprintf("The image %s has no ENTRYPOINT or CMD, and the container sets no command or args.", image.Name), ""), nil
 }
 
-func (d *Diagnoser) checkUser(ctx context.Context, f Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
+func (d *Node) checkUser(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
 	security := f.Container.GetLinux().GetSecurityContext()
 	if security.GetRunAsUser() != nil {
 		return diagnosis, nil
@@ -85,7 +86,7 @@ func checkAccount(root *evidence.Root, image, kind, name, database string) (erro
 	}
 	wanted := fmt.Sprintf("The image %s is to run as the %s %s", image, kind, quote(name))
 	if trail.Outcome != evidence.Found || !trail.Last.Mode.IsRegular() {
-		return found(errors.UnknownUser, fmt.Sprintf("%s, but it has no file %s.", wanted, database), ""), nil
+		return finding.Of(errors.UnknownUser, fmt.Sprintf("%s, but it has no file %s.", wanted, database), ""), nil
 	}
 	content, err := trail.Last.Read(maxAccountFileBytes)
 	switch {
@@ -94,9 +95,9 @@ func checkAccount(root *evidence.Root, image, kind, name, database string) (erro
 	case hasAccount(content, name):
 		return errors.Diagnosis{}, nil
 	case len(content) == 0 || bytes.IndexByte(content, 0) >= 0:
-		return found(errors.DamagedImage, fmt.Sprintf("%s, but its %s is empty or zeroed on this node, as in a damaged layer.", wanted, database), ""), nil
+		return finding.Of(errors.DamagedImage, fmt.Sprintf("%s, but its %s is empty or zeroed on this node, as in a damaged layer.", wanted, database), ""), nil
 	}
-	return found(errors.UnknownUser, fmt.Sprintf("%s, which is not in its %s.", wanted, database), ""), nil
+	return finding.Of(errors.UnknownUser, fmt.Sprintf("%s, which is not in its %s.", wanted, database), ""), nil
 }
 
 func hasAccount(database []byte, name string) bool {

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -16,7 +17,7 @@ import (
 func (c *container) checkCommand(symptoms ...symptom) errors.Diagnosis {
 	args := c.spec.Process.Args
 	if len(args) == 0 || args[0] == "" {
-		return found(errors.NoCommand, "The first word of the container's command is empty.", "Put the program to run first in command.")
+		return finding.Of(errors.NoCommand, "The first word of the container's command is empty.", "Put the program to run first in command.")
 	}
 	// Runtimes differ in whether they look with the capabilities or without.
 	for _, who := range []user{c.starter(), c.user()} {
@@ -90,7 +91,7 @@ func holdsArguments(command string) bool {
 
 // absence says why a command is at none of its candidates.
 func (c *container) absence(command string, candidates []string) errors.Diagnosis {
-	notFound := func(cause, fix string) errors.Diagnosis { return found(errors.CommandNotFound, cause, fix) }
+	notFound := func(cause, fix string) errors.Diagnosis { return finding.Of(errors.CommandNotFound, cause, fix) }
 	for _, name := range candidates {
 		trail := c.find(name)
 		if cause, fix := c.hiddenByVolume(name, trail); cause != "" {

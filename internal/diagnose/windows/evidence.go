@@ -1,4 +1,4 @@
-package diagnose
+package windows
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/crishim/crishim/internal/diagnose/evidence"
 )
 
 // windowsImage is the part of an image's configuration that verdicts depend on.
@@ -54,7 +56,7 @@ func windowsVersion(build int) string {
 	return fmt.Sprintf("Windows build %d", build)
 }
 
-func (n windowsNode) image(ctx context.Context, name string) (windowsImage, error) {
+func (n Node) image(ctx context.Context, name string) (windowsImage, error) {
 	var info struct{ ImageSpec windowsImage }
 	reply, err := n.client.Images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}, Verbose: true})
 	if text := reply.GetInfo()["info"]; err == nil && text != "" {
@@ -68,7 +70,7 @@ func (n windowsNode) image(ctx context.Context, name string) (windowsImage, erro
 
 // pauseImage is empty where containerd does not say. containerd 1 names the
 // image in its configuration, and containerd 2 only pins it.
-func (n windowsNode) pauseImage(ctx context.Context) (name string, image windowsImage) {
+func (n Node) pauseImage(ctx context.Context) (name string, image windowsImage) {
 	var config struct{ SandboxImage string }
 	status, _ := n.client.Runtime.Status(ctx, &cri.StatusRequest{Verbose: true})
 	_ = json.Unmarshal([]byte(status.GetInfo()["config"]), &config)
@@ -90,7 +92,7 @@ type windowsContainer struct {
 }
 
 // container returns what it could read along with any error.
-func (n windowsNode) container(ctx context.Context, f Failure) (c windowsContainer, err error) {
+func (n Node) container(ctx context.Context, f evidence.Failure) (c windowsContainer, err error) {
 	if c.config = f.Container; c.config == nil {
 		if c.config, err = n.storedConfig(ctx, f.ContainerID); err != nil {
 			return c, err
@@ -100,7 +102,7 @@ func (n windowsNode) container(ctx context.Context, f Failure) (c windowsContain
 	return c, err
 }
 
-func (n windowsNode) storedConfig(ctx context.Context, id string) (*cri.ContainerConfig, error) {
+func (n Node) storedConfig(ctx context.Context, id string) (*cri.ContainerConfig, error) {
 	reply, err := n.client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id, Verbose: true})
 	if err != nil {
 		return nil, fmt.Errorf("read the container's status: %w", err)

@@ -1,48 +1,50 @@
-package diagnose
+package loghint
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
 )
 
-// grievance is what a program says went wrong.
-type grievance int
+// Kind is what a program says went wrong.
+type Kind int
 
 const (
-	// unexplained is "cannot open FILE" with no reason given.
-	unexplained grievance = iota
-	accessDenied
-	readOnly
-	notPermitted
-	notSetuid
-	notFound
-	notRunnable
+	// Unexplained is "cannot open FILE" with no reason given.
+	Unexplained Kind = iota
+	AccessDenied
+	ReadOnly
+	NotPermitted
+	NotSetuid
+	NotFound
+	NotRunnable
 )
 
-// complaint is a line of a log that blames the container's surroundings. It is
+// Hint is a line of a log that blames the container's surroundings. It is
 // a hint on where to look, and none of its text goes into a message.
-type complaint struct {
-	grievance grievance
-	line      string
+type Hint struct {
+	Kind Kind
+	Line string
 	// path is the file that the line is about, if it names one.
-	path string
+	Path string
 }
 
 // phrases are tried in order, in lower case.
 var phrases = []struct {
-	grievance grievance
-	texts     []string
+	Kind  Kind
+	texts []string
 }{
-	{notSetuid, []string{`"no new privileges" flag`, "effective uid is not 0", "must be suid", "must be setuid"}},
-	{readOnly, []string{"read-only file system", "erofs"}},
-	{accessDenied, []string{"permission denied", "eacces", "eaccess", "accessdeniedexception"}},
-	{notPermitted, []string{"operation not permitted", "eperm"}},
-	{notRunnable, []string{"exec format error", "cannot execute binary file"}},
-	{notFound, []string{"bad interpreter", "required file not found", "not found", "no such file or directory"}},
-	{unexplained, []string{"cannot open", "can't open", "could not open", "unable to open", "failed to open", "cannot create", "can't create",
+	{NotSetuid, []string{`"no new privileges" flag`, "effective uid is not 0", "must be suid", "must be setuid"}},
+	{ReadOnly, []string{"read-only file system", "erofs"}},
+	{AccessDenied, []string{"permission denied", "eacces", "eaccess", "accessdeniedexception"}},
+	{NotPermitted, []string{"operation not permitted", "eperm"}},
+	{NotRunnable, []string{"exec format error", "cannot execute binary file"}},
+	{NotFound, []string{"bad interpreter", "required file not found", "not found", "no such file or directory"}},
+	{Unexplained, []string{"cannot open", "can't open", "could not open", "unable to open", "failed to open", "cannot create", "can't create",
 		"could not create", "unable to create", "failed to create", "cannot write", "unable to write", "not writable", "not writeable"}},
 }
 
@@ -62,18 +64,18 @@ var (
 	otherReason = lazy(`(?i)no such|not found|not a directory|is a directory|too many|no space|exists|busy|invalid|timed? ?out|refused|input/output|quota|locked`)
 )
 
-// findComplaints reads lines not older than since, newest first. Programs that
+// Find reads lines not older than since, newest first. Programs that
 // could not be run count only if withCommands is set: "not found" is too common.
-func findComplaints(lines []evidence.Line, since time.Time, withCommands bool) []complaint {
-	var complaints []complaint
+func Find(lines []evidence.Line, since time.Time, withCommands bool) []Hint {
+	var complaints []Hint
 	for _, line := range slices.Backward(lines) {
 		if line.Time.Before(since) || len(complaints) == maxComplaints {
 			break
 		}
 		c, ok := parseComplaint(line.Text)
-		aboutCommand := c.grievance == notFound || c.grievance == notRunnable
-		same := func(other complaint) bool {
-			return other.line == c.line || c.path != "" && other.path == c.path && other.grievance == c.grievance
+		aboutCommand := c.Kind == NotFound || c.Kind == NotRunnable
+		same := func(other Hint) bool {
+			return other.Line == c.Line || c.Path != "" && other.Path == c.Path && other.Kind == c.Kind
 		}
 		if ok && (withCommands || !aboutCommand) && !slices.ContainsFunc(complaints, same) {
 			complaints = append(complaints, c)
@@ -82,7 +84,7 @@ func findComplaints(lines []evidence.Line, since time.Time, withCommands bool) [
 	return complaints
 }
 
-func parseComplaint(line string) (complaint, bool) {
+func parseComplaint(line string) (Hint, bool) {
 	// JSON logs escape their quotes.
 	line = strings.ReplaceAll(line, `\"`, `"`)
 	lower := asciiLower(line)
@@ -92,18 +94,18 @@ func parseComplaint(line string) (complaint, bool) {
 			if start < 0 || isLetter(lower, start-1) || isLetter(lower, start+len(text)) {
 				continue
 			}
-			c := complaint{grievance: phrase.grievance, line: line, path: subjectPath(line[:start], line[start+len(text):])}
-			switch c.grievance {
-			case unexplained:
-				return c, strings.HasPrefix(c.path, "/") && !otherReason().MatchString(line)
-			case notFound, notRunnable:
-				return c, strings.Contains(c.path, "/")
+			c := Hint{Kind: phrase.Kind, Line: line, Path: subjectPath(line[:start], line[start+len(text):])}
+			switch c.Kind {
+			case Unexplained:
+				return c, strings.HasPrefix(c.Path, "/") && !otherReason().MatchString(line)
+			case NotFound, NotRunnable:
+				return c, strings.Contains(c.Path, "/")
 			default:
 				return c, true
 			}
 		}
 	}
-	return complaint{}, false
+	return Hint{}, false
 }
 
 func subjectPath(before, after string) string {
@@ -134,4 +136,8 @@ func asciiLower(text string) string {
 		}
 	}
 	return string(lower)
+}
+
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -1,4 +1,4 @@
-package diagnose
+package windows
 
 import (
 	"cmp"
@@ -8,22 +8,22 @@ import (
 	"unicode"
 
 	"github.com/crishim/crishim/internal/containerd"
+	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/internal/sysctl/kernel"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-// diagnoseWindows handles every failure of a Windows node.
-func (d *Diagnoser) diagnoseWindows(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
-	return windowsNode{d.client, kernel.WindowsBuild()}.diagnose(ctx, f, suspect)
-}
+// New makes the Node that this process runs on.
+func New(client *containerd.Client) Node { return Node{client, kernel.WindowsBuild()} }
 
-// windowsNode takes its evidence from CRI alone: HCS keeps a container's files out of reach.
-type windowsNode struct {
+// Node takes its evidence from CRI alone: HCS keeps a container's files out of reach.
+type Node struct {
 	client *containerd.Client
 	build  int
 }
 
-func (n windowsNode) diagnose(ctx context.Context, f Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
+func (n Node) Diagnose(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
 	switch {
 	case !suspect.Known():
 		return errors.Diagnosis{}, nil
@@ -37,7 +37,7 @@ func (n windowsNode) diagnose(ctx context.Context, f Failure, suspect errors.Sus
 }
 
 // failedPull may blame the image on the text alone, since a pull is never terminal.
-func (n windowsNode) failedPull(f Failure, suspect errors.Suspect) errors.Diagnosis {
+func (n Node) failedPull(f evidence.Failure, suspect errors.Suspect) errors.Diagnosis {
 	switch suspect.Reason {
 	case errors.LinuxImageOnWindows, errors.WindowsVersionMismatch:
 		return suspect.Diagnosis
@@ -46,11 +46,11 @@ func (n windowsNode) failedPull(f Failure, suspect errors.Suspect) errors.Diagno
 			fmt.Sprintf("image %s has no variant for this node, which runs %s.", f.Image, windowsVersion(n.build)),
 			n.tagAdvice()+" For a Linux image, add the node selector kubernetes.io/os: linux.")
 	default:
-		return withoutEvidence(suspect)
+		return finding.WithoutEvidence(suspect)
 	}
 }
 
-func (n windowsNode) failedSandbox(ctx context.Context, f Failure, suspect errors.Suspect) errors.Diagnosis {
+func (n Node) failedSandbox(ctx context.Context, f evidence.Failure, suspect errors.Suspect) errors.Diagnosis {
 	security := f.Sandbox.GetWindows().GetSecurityContext()
 	switch suspect.Reason {
 	case errors.WindowsVersionMismatch, errors.LinuxImageOnWindows, errors.SandboxImageUnusable:
@@ -64,12 +64,12 @@ func (n windowsNode) failedSandbox(ctx context.Context, f Failure, suspect error
 		}
 		return diagnosis
 	default:
-		return withoutEvidence(suspect)
+		return finding.WithoutEvidence(suspect)
 	}
 }
 
 // unusablePause blames the node: RunPodSandbox touches none of the pod's images.
-func (n windowsNode) unusablePause(ctx context.Context, suspect errors.Suspect) errors.Diagnosis {
+func (n Node) unusablePause(ctx context.Context, suspect errors.Suspect) errors.Diagnosis {
 	name, image := n.pauseImage(ctx)
 	subject := strings.TrimSpace("the node's sandbox (pause) image " + cmp.Or(suspect.Subject, name))
 	fault := "cannot run on this node's " + windowsVersion(n.build)
@@ -85,7 +85,7 @@ func (n windowsNode) unusablePause(ctx context.Context, suspect errors.Suspect) 
 		"Set containerd's sandbox image to one with a variant for "+cmp.Or(windowsTag(n.build), "this build")+".")
 }
 
-func (n windowsNode) failedContainer(f Failure, c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
+func (n Node) failedContainer(f evidence.Failure, c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
 	started := f.Stage == errors.StageStart
 	security := c.config.GetWindows().GetSecurityContext()
 	switch reason := suspect.Reason; {
@@ -114,10 +114,10 @@ func (n windowsNode) failedContainer(f Failure, c windowsContainer, suspect erro
 	case security.GetCredentialSpec() != "" && reason == errors.HostComputeServiceError:
 		suspect.Fix += " The container uses a gMSA, so also check that a domain controller answers."
 	}
-	return withoutEvidence(suspect)
+	return finding.WithoutEvidence(suspect)
 }
 
-func (n windowsNode) otherBuild(c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
+func (n Node) otherBuild(c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
 	cause := fmt.Sprintf("%s has a base layer that this node's %s cannot run.", c.imageName(), windowsVersion(n.build))
 	// An image's stated version can be missing, or wrong after a cross-build.
 	if build := c.image.build(); build != 0 && build != n.build {
@@ -126,14 +126,14 @@ func (n windowsNode) otherBuild(c windowsContainer, suspect errors.Suspect) erro
 	return reworded(suspect, errors.ClassSpec, cause, n.tagAdvice()+" Or select nodes by node.kubernetes.io/windows-build.")
 }
 
-func (n windowsNode) tagAdvice() string {
+func (n Node) tagAdvice() string {
 	if tag := windowsTag(n.build); tag != "" {
 		return "Use the image's " + tag + " tag, or rebuild it on a base image with that tag."
 	}
 	return "Use an image built on the node's Windows version."
 }
 
-func hostProcessMismatch(f Failure, suspect errors.Suspect) errors.Diagnosis {
+func hostProcessMismatch(f evidence.Failure, suspect errors.Suspect) errors.Diagnosis {
 	pod, container := f.Sandbox.GetWindows().GetSecurityContext().GetHostProcess(), f.Container.GetWindows().GetSecurityContext().GetHostProcess()
 	if pod == container {
 		return errors.Diagnosis{}

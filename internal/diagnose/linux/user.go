@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -106,7 +107,7 @@ func (c *container) checkIDs() errors.Diagnosis {
 		for _, id := range kind.ids {
 			maps := func(m specs.LinuxIDMapping) bool { return id >= m.ContainerID && id-m.ContainerID < m.Size }
 			if len(kind.mappings) > 0 && !slices.ContainsFunc(kind.mappings, maps) {
-				return found(errors.UnknownUser,
+				return finding.Of(errors.UnknownUser,
 					fmt.Sprintf("The container is to run with %s %d, but with hostUsers: false the pod has only %d of them.", kind.name, id, kind.mappings[0].Size),
 					"Use smaller ids in runAsUser, runAsGroup, fsGroup and supplementalGroups.")
 			}

@@ -1,4 +1,4 @@
-package diagnose
+package linux
 
 import (
 	"context"
@@ -9,17 +9,19 @@ import (
 	"strings"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
+	"github.com/crishim/crishim/internal/diagnose/finding"
+	"github.com/crishim/crishim/internal/diagnose/loghint"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
 // checkComplaints reports the newest complaint that the spec and the files bear out.
-func (d *Diagnoser) checkComplaints(ctx context.Context, c *container, complaints []complaint) (errors.Diagnosis, error) {
+func (d *Node) checkComplaints(ctx context.Context, c *container, complaints []loghint.Hint) (errors.Diagnosis, error) {
 	for _, complaint := range complaints {
 		diagnosis := c.checkPrivilege(complaint)
 		if !diagnosis.Known() {
 			diagnosis = d.checkLowPort(ctx, c, complaint)
 		}
-		if !diagnosis.Known() && complaint.path != "" {
+		if !diagnosis.Known() && complaint.Path != "" {
 			diagnosis = c.checkPath(complaint)
 		}
 		if diagnosis.Known() {
@@ -38,29 +40,29 @@ var (
 )
 
 // checkPath names only files that exist: the rest of the path is the log's own text.
-func (c *container) checkPath(complaint complaint) errors.Diagnosis {
-	trail := c.find(complaint.path)
+func (c *container) checkPath(complaint loghint.Hint) errors.Diagnosis {
+	trail := c.find(complaint.Path)
 	if trail.Outcome != evidence.Found && trail.Outcome != evidence.Missing {
 		return errors.Diagnosis{}
 	}
-	words := strings.ReplaceAll(complaint.line, complaint.path, "")
-	switch complaint.grievance {
-	case readOnly:
+	words := strings.ReplaceAll(complaint.Line, complaint.Path, "")
+	switch complaint.Kind {
+	case loghint.ReadOnly:
 		return c.checkReadOnly(trail)
-	case notFound:
+	case loghint.NotFound:
 		return c.checkChild(trail, missing)
-	case notRunnable:
+	case loghint.NotRunnable:
 		return c.checkChild(trail, badFormat)
-	case notPermitted:
+	case loghint.NotPermitted:
 		return c.checkChild(trail, denied)
-	case accessDenied:
+	case loghint.AccessDenied:
 		if c.status.GetExitCode() == cannotRunCodes[0] && !writing().MatchString(words) {
 			if diagnosis := c.checkChild(trail, denied); diagnosis.Known() {
 				return diagnosis
 			}
 		}
 		return c.checkAccess(trail, words, !reading().MatchString(words))
-	case unexplained:
+	case loghint.Unexplained:
 		writes := writing().MatchString(words)
 		if diagnosis := c.checkReadOnly(trail); writes && diagnosis.Known() {
 			return diagnosis
@@ -96,9 +98,9 @@ func (c *container) checkReadOnly(trail evidence.Trail) errors.Diagnosis {
 		if c.volume(target.Mount).projected {
 			fix = "Such a volume is always read-only: copy its files to an emptyDir, or have the program write elsewhere."
 		}
-		return found(errors.ReadOnlyFilesystem, fmt.Sprintf("The log complains of a failed write, and %s is read-only.", c.mounted(target.Mount)), fix)
+		return finding.Of(errors.ReadOnlyFilesystem, fmt.Sprintf("The log complains of a failed write, and %s is read-only.", c.mounted(target.Mount)), fix)
 	}
-	return found(errors.ReadOnlyFilesystem,
+	return finding.Of(errors.ReadOnlyFilesystem,
 		fmt.Sprintf("The log complains of a failed write in %s, which is read-only because of readOnlyRootFilesystem: true.", short(directoryOf(target))),
 		capitalized(mountHere(target))+", or turn readOnlyRootFilesystem off.")
 }
@@ -166,8 +168,8 @@ func (c *container) shutOut(trail evidence.Trail, file evidence.File, verb strin
 	// The kernel starts a script with the runtime's capabilities; its interpreter has to open it without.
 	if name, command, ok := c.commandFile(); ok && verb != "write to" && trail.Outcome == evidence.Found && command.Path == trail.Last.Path {
 		if program, err := command.Program(); !c.failed(err) && program.Format == evidence.Script {
-			return found(errors.CommandNotExecutable, fmt.Sprintf("The script %s cannot be read: the container %s", short(name), fact), fix+".")
+			return finding.Of(errors.CommandNotExecutable, fmt.Sprintf("The script %s cannot be read: the container %s", short(name), fact), fix+".")
 		}
 	}
-	return found(errors.PermissionDenied, "The log complains of a file. The container "+fact, fix+".")
+	return finding.Of(errors.PermissionDenied, "The log complains of a file. The container "+fact, fix+".")
 }
