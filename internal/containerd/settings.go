@@ -1,6 +1,7 @@
 package containerd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,7 +28,9 @@ type Handler struct {
 	Type      string `json:"runtimeType"`
 	Path      string `json:"runtimePath"`
 	Sandboxer string `json:"sandboxer"`
-	Options   struct {
+	// SandboxMode is containerd 1.7's name for Sandboxer.
+	SandboxMode string `json:"sandboxMode"`
+	Options     struct {
 		BinaryName      string
 		SandboxPlatform string
 	} `json:"options"`
@@ -55,6 +58,24 @@ func (s Settings) Handler(name string) (Handler, bool) {
 	return handler, ok
 }
 
+const (
+	untrustedAnnotation = "io.kubernetes.cri.untrusted-workload"
+	untrustedHandler    = "untrusted"
+)
+
+// SandboxHandler finds the handler that containerd gives a sandbox, from the one
+// that its request names and the sandbox's annotations. It reports false, with a
+// zero Handler, where containerd has none to give.
+func (s Settings) SandboxHandler(requested string, annotations map[string]string) (Handler, bool) {
+	if annotations[untrustedAnnotation] != "true" {
+		return s.Handler(requested)
+	}
+	if requested != "" && requested != untrustedHandler {
+		return Handler{}, false // containerd refuses the pair.
+	}
+	return s.Handler(untrustedHandler)
+}
+
 // hostKernelRuntimes are OCI runtimes, and wrappers around them, known to run
 // containers directly on the node's kernel. The empty name is runc.
 var hostKernelRuntimes = []string{"", "runc", "crun", "youki", "nvidia-container-runtime"}
@@ -64,7 +85,11 @@ var hostKernelRuntimes = []string{"", "runc", "crun", "youki", "nvidia-container
 // so what this kernel says is no proof for it.
 func (h Handler) SharesHostKernel() bool {
 	_, binary := path.Split(h.Options.BinaryName)
-	return strings.HasPrefix(h.Type, "io.containerd.runc.") && slices.Contains(hostKernelRuntimes, binary)
+	// A path replaces the shim that the type names, and another sandboxer may start a virtual machine.
+	runcShim := strings.HasPrefix(h.Type, "io.containerd.runc.") &&
+		(h.Path == "" || strings.HasPrefix(path.Base(h.Path), "containerd-shim-runc-v"))
+	sandboxer := cmp.Or(h.Sandboxer, h.SandboxMode)
+	return runcShim && (sandboxer == "" || sandboxer == "podsandbox") && slices.Contains(hostKernelRuntimes, binary)
 }
 
 // RunsLinuxGuests reports whether a Windows node's handler runs Linux
