@@ -30,8 +30,8 @@ func examples() []example {
 	}
 	return []example{
 		{`sysctl kernel.shm_rmid_forced: "hello"`, kube.WithSysctl(kube.NewPod("bad-sysctl"), "kernel.shm_rmid_forced", "hello")},
-		{"memory: 128m", with(kube.NewPod("tiny-memory"), func(c *corev1.Container) {
-			c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("128m")}
+		{"memory: 100Ki", with(kube.NewPod("tiny-memory"), func(c *corev1.Container) {
+			c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("100Ki")}
 		})},
 		{"a binary for another CPU", kube.NewPod("wrong-cpu", "/app/arm64")},
 		{"a script saved on Windows", kube.NewPod("crlf-script", "/app/crlf.sh")},

@@ -31,6 +31,8 @@ func (c *Cluster) Namespace(t T) *Namespace {
 	if err := c.Do(http.MethodPost, n.Path("serviceaccounts"), account, nil); !HasStatus(err, http.StatusConflict) {
 		n.must(err)
 	}
+	// Without this a pod's token volume fails to mount, and the kubelet backs off.
+	Eventually(t, "the namespace's CA certificate", func() error { return c.Get(n.Path("configmaps")+"/kube-root-ca.crt", nil) })
 	t.Cleanup(n.empty)
 	return n
 }
@@ -44,7 +46,7 @@ func (n *Namespace) Path(resource string) string {
 	switch resource {
 	case "jobs":
 		group = "/apis/batch/v1"
-	case "deployments", "replicasets", "daemonsets":
+	case "deployments", "replicasets", "daemonsets", "statefulsets":
 		group = "/apis/apps/v1"
 	}
 	return group + "/namespaces/" + n.Name + "/" + resource
@@ -59,7 +61,7 @@ func (n *Namespace) must(err error) {
 
 func (n *Namespace) empty() {
 	err := Poll(Patience, func() error {
-		for _, resource := range []string{"deployments", "daemonsets", "replicasets", "jobs", "pods"} {
+		for _, resource := range []string{"deployments", "daemonsets", "statefulsets", "replicasets", "jobs", "pods"} {
 			if err := n.cluster.Do(http.MethodDelete, n.Path(resource)+"?propagationPolicy=Background", nil, nil); err != nil {
 				return err
 			}
@@ -75,8 +77,19 @@ func (n *Namespace) empty() {
 }
 
 // Create makes a Pod, Job, Deployment, DaemonSet, ConfigMap or Secret, given by pointer.
-// Pods are bound to the node, and by default get one second to stop and no API token.
+// Pods are bound to the node, and by default get one second to stop.
 func (n *Namespace) Create(object any) {
+	n.t.Helper()
+	n.create(object, n.cluster.NodeName)
+}
+
+// Schedule is Create, with the choice of a node left to the scheduler.
+func (n *Namespace) Schedule(object any) {
+	n.t.Helper()
+	n.create(object, "")
+}
+
+func (n *Namespace) create(object any, nodeName string) {
 	n.t.Helper()
 	var resource string
 	spec := &corev1.PodSpec{}
@@ -97,13 +110,10 @@ func (n *Namespace) Create(object any) {
 		n.t.Fatalf("cannot create a %T", object)
 	}
 	if spec.NodeName == "" {
-		spec.NodeName = n.cluster.NodeName
+		spec.NodeName = nodeName
 	}
 	if spec.TerminationGracePeriodSeconds == nil {
 		spec.TerminationGracePeriodSeconds = new(int64(1))
-	}
-	if spec.AutomountServiceAccountToken == nil {
-		spec.AutomountServiceAccountToken = new(false)
 	}
 	n.must(n.cluster.Do(http.MethodPost, n.Path(resource), object, object))
 }

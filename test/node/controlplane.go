@@ -18,11 +18,12 @@ import (
 )
 
 const (
-	kubeconfig = "/etc/kubernetes/admin.conf"
-	signingKey = "/etc/kubernetes/sa.key"
-	usersFile  = "/etc/kubernetes/users.csv"
-	apiURL     = "https://127.0.0.1:6443"
-	etcdURL    = "http://127.0.0.1:2379"
+	kubeconfig   = "/etc/kubernetes/admin.conf"
+	signingKey   = "/etc/kubernetes/sa.key"
+	certificates = "/etc/kubernetes/pki"
+	usersFile    = "/etc/kubernetes/users.csv"
+	apiURL       = "https://127.0.0.1:6443"
+	etcdURL      = "http://127.0.0.1:2379"
 )
 
 const kubeconfigFormat = `apiVersion: v1
@@ -36,7 +37,7 @@ current-context: node
 // cluster is set once the control plane is up. The lock of booted guards it.
 var cluster *kube.Cluster
 
-// startControlPlane starts etcd, the API server and the controllers. There is no scheduler.
+// startControlPlane starts etcd, the API server, the controllers and the scheduler.
 func (n *Node) startControlPlane() {
 	n.t.Helper()
 	if n.Cluster = cluster; cluster != nil {
@@ -52,13 +53,18 @@ func (n *Node) startControlPlane() {
 	}}}
 
 	n.launch("etcd", "--data-dir=/run/etcd", "--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL)
-	n.launch("kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir=/etc/kubernetes/pki", "--token-auth-file="+usersFile,
+	n.launch("kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir="+certificates, "--token-auth-file="+usersFile,
 		"--service-account-key-file="+signingKey, "--service-account-signing-key-file="+signingKey, "--service-account-issuer=node",
-		"--advertise-address="+jail.Address, "--service-cluster-ip-range=10.202.0.0/24", "--allow-privileged",
-		"--kubelet-preferred-address-types=InternalIP", "--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",
+		"--advertise-address="+jail.Address, "--service-cluster-ip-range=10.202.0.0/24", "--allow-privileged", "--authorization-mode=RBAC",
+		"--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false",
+		// No node controller runs to take the not-ready taint off a new node.
+		"--disable-admission-plugins=TaintNodesByCondition",
 	).await(n.t, func() error { return n.Get("/readyz", nil) })
 	n.launch("kube-controller-manager", "--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--controllers=job,deployment,replicaset,daemonset,garbagecollector,root-ca-cert-publisher")
+		"--controllers=job,deployment,replicaset,daemonset,garbagecollector,root-ca-cert-publisher,serviceaccount,"+
+			"statefulset,cronjob,resourcequota,persistentvolume-binder,pvc-protection,pv-protection",
+		"--root-ca-file="+certificates+"/apiserver.crt", "--kube-api-qps=200", "--kube-api-burst=200")
+	n.launch("kube-scheduler", "--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0")
 	cluster = n.Cluster
 }
 

@@ -37,6 +37,8 @@ cases:
     mentions: [Mi]
     container:
       resources: {limits: {memory: "128m"}}
+    # With a token to mount, the kubelet fails first and the runtime is never asked.
+    spec: {automountServiceAccountToken: false}
 
   - name: memory-100ki
     want: failed
