@@ -69,7 +69,7 @@ func (t *trial) tryCouple(c couple, lows, highs []*entry) {
 
 	// Lows come first, so that the two orders below are the two extremes.
 	var order []Setting
-	for _, added := range t.pod.defaults() {
+	for _, added := range t.pod.containerdDefaults() {
 		if added.Key == c.low.key {
 			order = append(order, added)
 		}
@@ -109,7 +109,7 @@ func blame(c couple, lows, highs []*entry, fresh map[string]string) {
 	blank := func(e *entry) bool { return strings.TrimSpace(e.Value) == "" }
 	lows, highs = slices.DeleteFunc(lows, blank), slices.DeleteFunc(highs, blank)
 	if len(lows) > 0 && len(highs) > 0 {
-		lows[0].conflict(c, "the pod sets to "+quote(highs[0].Value))
+		lows[0].conflict(c, "is set to "+quote(highs[0].Value))
 		lows[0].Proven = len(lows) == 1 && len(highs) == 1
 		return
 	}

@@ -11,11 +11,13 @@ import (
 )
 
 const (
-	// lateRepeats covers what a network plugin may bring a moment too late.
+	// lateRepeats covers a key that appears between the runtime's look and ours.
 	lateRepeats = 3
 	// luckRepeats covers a set that starts about one try in eight: it fails this
 	// many times in a row once in 3000 pods.
 	luckRepeats = 60
+
+	maxInterfaceName = 15
 )
 
 // complaint is what a runtime said about one key.
@@ -86,19 +88,19 @@ func Explain(ctx context.Context, pod Pod, runtimeText string) (errors.Diagnosis
 		return errors.Diagnosis{}, false
 	}
 	// Without a trial the findings say "unchecked", and the text alone decides.
-	verdict, _ := survey(ctx, pod)
-	index := slices.IndexFunc(verdict.Findings, func(f Finding) bool { return dotted(f.Key) == c.name })
+	result, _ := survey(ctx, pod)
+	index := slices.IndexFunc(result.Findings, func(f Finding) bool { return dotted(f.Key) == c.name })
 	var d errors.Diagnosis
 	if index < 0 {
-		d = explainDefault(c)
+		d = explainContainerdDefault(c)
 	} else {
-		d = explainOwn(pod, c, verdict, index)
+		d = explainOwn(pod, c, result, index)
 	}
 	d.RuntimeSaid = c.said
 	return d, d.Known()
 }
 
-func explainDefault(c complaint) errors.Diagnosis {
+func explainContainerdDefault(c complaint) errors.Diagnosis {
 	if c.problem == otherProblem {
 		return errors.Diagnosis{}
 	}
@@ -121,17 +123,16 @@ func explainDefault(c complaint) errors.Diagnosis {
 	return d
 }
 
-func explainOwn(pod Pod, c complaint, verdict Result, index int) errors.Diagnosis {
-	e := entry{Finding: verdict.Findings[index], name: c.name}
+func explainOwn(pod Pod, c complaint, result Result, index int) errors.Diagnosis {
+	e := entry{Finding: result.Findings[index], name: c.name}
 	class, repeats := errors.ClassSpec, 0
 	switch {
 	case c.problem == otherProblem:
 		return errors.Diagnosis{}
 	case e.Outcome == Fails:
-		// The trial saw the same, and has the better words. A whole directory that is
-		// missing may belong to a module that is not in the table.
-		if _, ofInterface := interfaceKeyOf(e.name); e.Reason == errors.UnknownSysctl && !ofInterface && !onNode(directoryOf(e.name)) {
-			repeats = lateRepeats
+		// The trial saw the same, and has the better words.
+		if e.Reason == errors.UnknownSysctl && moduleMayBring(e.name) {
+			class = errors.ClassNode
 		}
 	case c.name == congestion && c.writing && c.problem != badValue:
 		class = e.explainCongestion(c.problem)
@@ -146,11 +147,15 @@ func explainOwn(pod Pod, c complaint, verdict Result, index int) errors.Diagnosi
 		e.fail(errors.InvalidSysctl, "Look at the node's security policy and at how it is nested, or remove the key from "+field+".",
 			"could not be set: the runtime is not allowed to write it on this node")
 	default:
-		class, repeats = e.explainValue(pod, verdict)
+		class, repeats = e.explainValue(pod, result)
+	}
+	if key, found := pod.kubeletsKey(e.Finding); found && class != errors.ClassTransient {
+		class, repeats = errors.ClassNode, 0
+		e.Cause, e.Fix = pod.blameKubelet(key, e.Cause)
 	}
 	failed := []Finding{e.Finding}
 	if class == errors.ClassSpec {
-		failed = append(failed, failures(slices.Delete(slices.Clone(verdict.Findings), index, index+1))...)
+		failed = append(failed, pod.ownFailures(slices.Delete(slices.Clone(result.Findings), index, index+1))...)
 	}
 	d := summarize(failed)
 	d.Class, d.Repeats = class, repeats
@@ -193,32 +198,40 @@ func (e *entry) explainMissing(pod Pod) (errors.Class, int) {
 	case ok && strings.Contains(key.device, "."):
 		e.fail(errors.UnknownSysctl, "Set it through the network plugin, and remove it from "+field+".",
 			"names the interface %s, and the runtime cannot reach a name with a dot", show(key.device))
-	case ok:
+	case ok && len(key.device) > maxInterfaceName:
 		e.fail(errors.UnknownSysctl, "In "+field+", name an interface that the pod has (usually eth0), or all.",
-			"was not found for the interface %s once the pod's network was set up", show(key.device))
+			"names the interface %s, and no interface has a name of over %d bytes", show(key.device), maxInterfaceName)
+	case ok:
+		e.fail(errors.UnknownSysctl, "Install the network plugin that adds it, or in "+field+" name an interface that the pod has (usually eth0), or all.",
+			"was not found: the node's network plugins gave the pod no interface %s with this key", show(key.device))
+		return errors.ClassNode, 0
 	case pod.UserNamespace && onNode(e.name):
 		e.lockedInUserNamespace()
 	case nodeOnly[e.name] || (e.Outcome == Unchecked && onNode(e.name)):
 		e.notNamespaced()
 	case onNode(e.name):
 		e.fail(errors.UnknownSysctl, "If the next attempt fails too, remove it from "+field+".", "was missing when the runtime looked, but a trial finds it now")
+		return errors.ClassTransient, 0
 	default:
-		e.unknown(nil)
+		if e.unknown(nil); moduleMayBring(e.name) {
+			return errors.ClassNode, 0
+		}
 	}
 	return errors.ClassSpec, lateRepeats
 }
 
 // explainValue words a value that the kernel refused from the runtime, although
 // it took it from the trial or was not asked.
-func (e *entry) explainValue(pod Pod, verdict Result) (errors.Class, int) {
+func (e *entry) explainValue(pod Pod, result Result) (errors.Class, int) {
 	c, coupled := coupleOf(e.name)
 	switch {
-	case slices.Contains(verdict.Deferred, e.Setting):
+	case slices.Contains(result.Deferred, e.Setting):
 		e.fail(errors.InvalidSysctl, "The kubelet tries again until the order fits; behind crishim the pod starts at once.",
 			"is %s, which is valid only after another of the pod's sysctls, and the runtime writes them in random order", quote(e.Value))
 		return errors.ClassTransient, 0
 	case coupled && e.Outcome != Unchecked:
 		e.conflict(c, "the network plugin may have changed")
+		return errors.ClassNode, 0
 	case e.name == pingGroups && (pod.UserNamespace || kernel.InUserNamespace()):
 		e.invalid("two group ids that exist in the pod's user namespace, such as \"0 65535\"", "")
 	default:

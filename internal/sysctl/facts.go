@@ -16,7 +16,7 @@ const (
 var formats = map[string]string{
 	portStart:                          "a port from 0 to 65535",
 	portRange:                          "two ports from 1 to 65535, lowest first, separated by a space",
-	pingGroups:                         "two group ids from 0 to 2147483647, separated by a space",
+	pingGroups:                         "two group ids, separated by a space",
 	"net.ipv4.ip_local_reserved_ports": "ports and ranges separated by commas, such as \"8080,9000-9100\"",
 	"net.ipv4.tcp_rmem":                bufferSizes,
 	"net.ipv4.tcp_wmem":                bufferSizes,
@@ -80,9 +80,10 @@ var nodeOnly = keySet(map[string]string{
 	"net.netfilter":          "nf_conntrack_buckets nf_conntrack_expect_max nf_conntrack_max nf_log_all_netns",
 })
 
-// congestionModules are the algorithms that mainline Linux can load as tcp_NAME.
+// congestionModules are the algorithms that load as tcp_NAME: mainline Linux's, then well-known others.
 var congestionModules = keySet(map[string]string{
-	"": "bbr bic cdg cubic dctcp highspeed htcp hybla illinois lp nv scalable vegas veno westwood yeah",
+	"": "bbr bic cdg cubic dctcp highspeed htcp hybla illinois lp nv scalable vegas veno westwood yeah " +
+		"bbr1 bbr2 bbr3 bbrplus brutal prague",
 })
 
 // module is a part of the kernel whose keys appear when it is loaded, which a
@@ -121,6 +122,19 @@ func moduleOf(key string) (module, bool) {
 	}
 	return modules[index], true
 }
+
+// moduleMayBring reports whether a module that is not in the table could add a key that is
+// missing now. Modules add whole directories, and single keys to net and net.netfilter.
+func moduleMayBring(key string) bool {
+	_, ofInterface := interfaceKeyOf(key)
+	if !strings.HasPrefix(key, "net.") || ofInterface || removedIn[key] != "" || nodeOnly[key] || onNode(key) {
+		return false
+	}
+	parent := directoryOf(key)
+	return parent == "net" || strings.HasPrefix(parent, "net.netfilter") || !onNode(parent)
+}
+
+func ofUserNamespace(key string) bool { return strings.HasPrefix(key, "user.") }
 
 // interfaceKey is a key of one network interface, such as
 // net.ipv4.conf.eth0.rp_filter.

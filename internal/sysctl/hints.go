@@ -13,6 +13,14 @@ import (
 // takes says what a key accepts, after it refused the entry's value. For a
 // single number the kernel is asked for the bounds.
 func (t *trial) takes(e *entry) string {
+	if e.name == pingGroups {
+		// Linux 6.4 raised the limit, and some older kernels have the change.
+		for _, most := range []string{"4294967294", "2147483647"} {
+			if t.accepts(pingGroups, "0 "+most) {
+				return "two group ids from 0 to " + most + ", separated by a space"
+			}
+		}
+	}
 	if format, ok := formats[e.name]; ok {
 		return format
 	}

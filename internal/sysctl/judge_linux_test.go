@@ -53,6 +53,10 @@ func mustJudge(t *testing.T, pod Pod) Result {
 
 func TestJudge(t *testing.T) {
 	needTrials(t)
+	mostGroups := "4294967294"
+	if olderThan(kernel.KernelRelease(), "6.4") && mustJudge(t, podWith(pingGroups, "0 "+mostGroups)).Refusal != nil {
+		mostGroups = "2147483647"
+	}
 	for _, c := range []struct {
 		name    string
 		pod     Pod
@@ -69,8 +73,10 @@ func TestJudge(t *testing.T) {
 		{"long name", podWith("kernel.domainname", strings.Repeat("a", 70)), Altered, "", "stores as"},
 		{"switch", podWith("kernel.shm_rmid_forced", "true"), Fails, errors.InvalidSysctl, `it takes 0 or 1 (did you mean "1"?)`},
 		{"bounds", podWith("net.ipv4.ip_default_ttl", "300"), Fails, errors.InvalidSysctl, "from 1 to 255"},
+		{"groups", podWith(pingGroups, "0 4294967295"), Fails, errors.InvalidSysctl, "from 0 to " + mostGroups},
+		{"most groups", podWith(pingGroups, "0 "+mostGroups), Accepted, "", ""},
 		{"dash", podWith(portRange, "2000-3000"), Fails, errors.InvalidSysctl, `"2000 3000"`},
-		{"both set, at odds", podWith(portStart, "5000", portRange, "2000 3000"), Fails, errors.InvalidSysctl, `the pod sets to "2000 3000"`},
+		{"both set, at odds", podWith(portStart, "5000", portRange, "2000 3000"), Fails, errors.InvalidSysctl, `is set to "2000 3000"`},
 		{"read-only everywhere", podWith("net.ipv4.conf.all.mc_forwarding", "1"), Fails, errors.InvalidSysctl, "read-only"},
 		{"directory", podWith("net.ipv4.conf", "1"), Fails, errors.UnknownSysctl, "does not exist"},
 		{"wrong directory", podWith("net.ipv4.somaxconn", "1"), Fails, errors.UnknownSysctl, "nearest key is net.core.somaxconn"},
@@ -159,7 +165,7 @@ func asRuntime(t *testing.T, pod Pod, deferred []Setting, backwards bool) (value
 	for _, key := range slices.Sorted(maps.Keys(rest.Sysctls)) {
 		settings = append(settings, Setting{key, rest.Sysctls[key]})
 	}
-	if settings = append(settings, rest.defaults()...); backwards {
+	if settings = append(settings, rest.containerdDefaults()...); backwards {
 		slices.Reverse(settings)
 	}
 	values = map[string]string{}
@@ -275,10 +281,15 @@ func TestExplain(t *testing.T) {
 		says       string
 	}{
 		{"luck", "write /proc/sys/net/ipv4/ip_local_port_range: invalid argument", podWith(portRange, "500 600"), errors.InvalidSysctl, errors.ClassTransient, 0, "random order"},
-		{"moved by a plugin", "write /proc/sys/net/ipv4/ip_unprivileged_port_start: invalid argument", podWith(portStart, "2000"), errors.InvalidSysctl, spec, 0, "network plugin"},
+		{"moved by a plugin", "write /proc/sys/net/ipv4/ip_unprivileged_port_start: invalid argument", podWith(portStart, "2000"), errors.InvalidSysctl, node, 0, "network plugin"},
 		{"others too", "write /proc/sys/kernel/msgmax: invalid argument", podWith("kernel.msgmax", "x", "net.core.nope", "1"), errors.InvalidSysctl, spec, 0, "net.core.nope"},
-		{"interface", "open /proc/sys/net/ipv4/conf/eth7/tag: no such file or directory", podWith("net.ipv4.conf.eth7.tag", "1"), errors.UnknownSysctl, spec, lateRepeats, "eth7"},
-		{"unknown module", "open /proc/sys/net/future/key: no such file or directory", podWith("net.future.key", "1"), errors.UnknownSysctl, spec, lateRepeats, "does not exist"},
+		{"interface", "open /proc/sys/net/ipv4/conf/eth7/tag: no such file or directory", podWith("net.ipv4.conf.eth7.tag", "1"), errors.UnknownSysctl, node, 0, "eth7"},
+		{"no interface's name", "open /proc/sys/net/ipv4/conf/sixteen-letters0/tag: no such file or directory", podWith("net.ipv4.conf.sixteen-letters0.tag", "1"), errors.UnknownSysctl, spec, lateRepeats, "15 bytes"},
+		{"no interface's key", "open /proc/sys/net/ipv4/conf/eth7/tga: no such file or directory", podWith("net.ipv4.conf.eth7.tga", "1"), errors.UnknownSysctl, spec, 0, "does not exist"},
+		{"netfilter grows", "open /proc/sys/net/netfilter/nf_future: no such file or directory", podWith("net.netfilter.nf_future", "1"), errors.UnknownSysctl, node, 0, "module"},
+		{"just arrived", "open /proc/sys/net/core/somaxconn: no such file or directory", podWith("net.core.somaxconn", "1"), errors.UnknownSysctl, errors.ClassTransient, 0, "finds it now"},
+		{"outside any namespace", "open /proc/sys/future/key: no such file or directory", podWith("future.key", "1"), errors.UnknownSysctl, spec, 0, "does not exist"},
+		{"unknown module", "open /proc/sys/net/future/key: no such file or directory", podWith("net.future.key", "1"), errors.UnknownSysctl, node, 0, "load the kernel module"},
 		{"VLAN", "open /proc/sys/net/ipv4/conf/eth0/100/tag: no such file or directory", podWith("net.ipv4.conf.eth0/100.tag", "1"), errors.UnknownSysctl, spec, lateRepeats, "eth0.100"},
 		{"no algorithm", "write /proc/sys/net/ipv4/tcp_congestion_control: no such file or directory", podWith(congestion, "bbr9"), errors.InvalidSysctl, spec, 0, "bbr9"},
 		{"algorithm's module", "write /proc/sys/net/ipv4/tcp_congestion_control: no such file or directory", podWith(congestion, "vegas"), errors.InvalidSysctl, node, 0, "tcp_vegas"},

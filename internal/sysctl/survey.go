@@ -79,7 +79,7 @@ func prepare(pod Pod, node kernel.Reader, release string) ([]entry, kernel.Names
 		switch kind := kernel.NamespaceOf(e.name); {
 		case !wellFormed(e.name) || strings.ContainsRune(e.Value, 0):
 			e.unchecked("runtimes differ in how they read such a name or value")
-		case kind == 0 && strings.HasPrefix(e.name, "user.") && pod.UserNamespace:
+		case kind == 0 && ofUserNamespace(e.name) && pod.UserNamespace:
 			e.unchecked("it belongs to the pod's user namespace, and only newer runtimes allow it")
 		case kind == 0 && missing:
 			section, _, _ := strings.Cut(e.name, ".")

@@ -18,6 +18,8 @@ type Pod struct {
 	// UnprivilegedPorts and UnprivilegedICMP say that containerd adds its default
 	// for ip_unprivileged_port_start and for ping_group_range.
 	UnprivilegedPorts, UnprivilegedICMP bool
+	// Kubelet tells which of Sysctls are the node's doing.
+	Kubelet KubeletDefaults
 }
 
 // Setting is one sysctl, with its key as the request spells it.
@@ -45,6 +47,8 @@ type Finding struct {
 	// Reason is set for a key that fails.
 	Reason     errors.Reason
 	Cause, Fix string
+	// ConflictsWith is the other key, for a value that is valid alone.
+	ConflictsWith string `json:",omitempty"`
 	// Proven says that nothing between the trial and the real attempt, such as a
 	// network plugin, a module or the choice of runtime, can save the key.
 	Proven bool
@@ -52,7 +56,7 @@ type Finding struct {
 
 // Result is this kernel's answer to a pod's whole set.
 type Result struct {
-	// Refusal is set when the set is proven to fail.
+	// Refusal is set when the pod's own keys are proven to fail.
 	Refusal *errors.Diagnosis
 	// Deferred are keys that only work in a certain order. Leave them out of the
 	// request, and hand them to Apply once the sandbox is up.
@@ -64,12 +68,12 @@ type Result struct {
 // Judge tries the pod's sysctls in throwaway namespaces. An error means that the
 // trial could not run: the findings then say so, and nothing is refused.
 func Judge(ctx context.Context, pod Pod) (Result, error) {
-	verdict, err := survey(ctx, pod)
-	if slices.ContainsFunc(verdict.Findings, func(f Finding) bool { return f.Proven }) {
-		refusal := summarize(failures(verdict.Findings))
-		verdict.Refusal, verdict.Deferred = &refusal, nil
+	result, err := survey(ctx, pod)
+	if failed := pod.ownFailures(result.Findings); slices.ContainsFunc(failed, func(f Finding) bool { return f.Proven }) {
+		refusal := summarize(failed)
+		result.Refusal, result.Deferred = &refusal, nil
 	}
-	return verdict, err
+	return result, err
 }
 
 // Apply writes net.* settings, in order, inside a sandbox's network namespace.
@@ -115,9 +119,9 @@ func Normalize(key string) string {
 // into a slash and leave slashes alone, so both are separators.
 func dotted(key string) string { return strings.ReplaceAll(key, "/", ".") }
 
-// defaults are the settings that containerd adds to the pod's own. It only
-// looks for the dotted spelling.
-func (p Pod) defaults() []Setting {
+// containerdDefaults are the settings that containerd adds to the pod's own. It
+// only looks for the dotted spelling.
+func (p Pod) containerdDefaults() []Setting {
 	var added []Setting
 	add := func(enabled bool, key, value string) {
 		if _, set := p.Sysctls[key]; enabled && !set && !p.HostNetwork {
@@ -136,7 +140,7 @@ func (p Pod) sets(key string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(p.defaults(), func(s Setting) bool { return s.Key == key })
+	return slices.ContainsFunc(p.containerdDefaults(), func(s Setting) bool { return s.Key == key })
 }
 
 func failures(findings []Finding) []Finding {

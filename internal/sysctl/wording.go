@@ -65,6 +65,7 @@ func (e *entry) conflict(c couple, partnerIs string) {
 		rule = "may not be below"
 	}
 	partner := c.partner(e.name).key
+	e.ConflictsWith = partner
 	if e.name == portRange {
 		rule = "may not start below"
 	} else if partner == portRange {
@@ -104,7 +105,11 @@ func (e *entry) unknown(candidates []string) {
 	if near := nearest(e.name, slices.AppendSeq(candidates, maps.Keys(nodeOnly))); near != "" {
 		missing += "; the nearest key is " + show(near)
 	}
-	e.fail(errors.UnknownSysctl, "Correct the name in "+field+", or remove it.", "%s", missing)
+	fix := "Correct the name in " + field + ", or remove it."
+	if moduleMayBring(e.name) {
+		fix = "Correct the name in " + field + ", or load the kernel module that has this key on the node."
+	}
+	e.fail(errors.UnknownSysctl, fix, "%s", missing)
 }
 
 // summarize makes one diagnosis of failing keys. The first gives the reason.

@@ -3,16 +3,14 @@ package kernel
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
+	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 )
 
@@ -125,17 +123,9 @@ func KernelRelease() string {
 	return version
 }
 
-var inUserNamespace = sync.OnceValue(func() bool {
-	ids, err := os.ReadFile("/proc/self/uid_map")
-	if errors.Is(err, os.ErrNotExist) {
-		return false // The kernel has no user namespaces.
-	}
-	return !slices.Equal(strings.Fields(string(ids)), []string{"0", "0", "4294967295"})
-})
-
 // InUserNamespace reports whether this process is confined to a user namespace,
 // where the kernel hides some keys and refuses some values.
-func InUserNamespace() bool { return inUserNamespace() }
+func InUserNamespace() bool { return userns.RunningInUserNS() }
 
 // RunInUserNamespace runs this program again as root of a new user namespace,
 // which lets an ordinary user hold trials, and returns what it printed.

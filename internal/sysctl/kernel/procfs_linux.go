@@ -1,121 +1,69 @@
 package kernel
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"strings"
 	"sync"
 
+	pathrs "github.com/cyphar/filepath-securejoin/pathrs-lite"
+	"github.com/cyphar/filepath-securejoin/pathrs-lite/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// procSys is an open /proc/sys. The kernel resolves each name under it in the
-// namespaces of the calling thread, so one serves every trial.
-type procSys struct {
-	dir int
-	// covered are the paths that another mount lies on. A bind mount pins the
-	// namespace it was made in, so a write through one could reach the host.
-	covered []string
-}
+// procSys is /proc/sys, opened as runc does it: in a private procfs where the kernel
+// allows one, which is writable even on a kind node, and never through a mount, which
+// could pin the host's namespace. The kernel resolves each name in the namespaces of
+// the calling thread, so one serves every trial.
+type procSys struct{ root *procfs.Handle }
 
 var opened struct {
 	sync.Mutex
 	procSys *procSys
 }
 
+// openProcSys keeps only a success, since a failure such as EMFILE may pass.
 func openProcSys() (*procSys, error) {
 	opened.Lock()
 	defer opened.Unlock()
-	if opened.procSys != nil {
-		return opened.procSys, nil
-	}
-	sys, err := privateProcSys()
-	if err != nil {
-		sys, err = sharedProcSys()
-	}
-	opened.procSys = sys
-	return sys, err
-}
-
-// privateProcSys uses a procfs of its own, attached nowhere, as runc does. That
-// one is writable even where /proc/sys is not, as on a kind node. It takes
-// Linux 5.2 and CAP_SYS_ADMIN.
-func privateProcSys() (*procSys, error) {
-	config, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(config)
-	if err := unix.FsconfigCreate(config); err != nil {
-		return nil, err
-	}
-	mount, err := unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(mount)
-	dir, err := unix.Openat(mount, "sys", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return &procSys{dir: dir}, nil
-}
-
-func sharedProcSys() (*procSys, error) {
-	var info unix.Statfs_t
-	if err := unix.Statfs("/proc/sys", &info); err != nil {
-		return nil, fmt.Errorf("look at /proc/sys: %w", err)
-	}
-	if info.Type != unix.PROC_SUPER_MAGIC {
-		return nil, fmt.Errorf("/proc/sys is hidden by another file system: %w", unix.EXDEV)
-	}
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
-	if err != nil {
-		return nil, fmt.Errorf("list mounts: %w", err)
-	}
-	dir, err := unix.Open("/proc/sys", unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, fmt.Errorf("open /proc/sys: %w", err)
-	}
-	return &procSys{dir: dir, covered: mountsUnderProcSys(string(mounts))}, nil
-}
-
-func mountsUnderProcSys(mountinfo string) []string {
-	const mountPointField = 4
-	var paths []string
-	for line := range strings.Lines(mountinfo) {
-		if fields := strings.Fields(line); len(fields) > mountPointField {
-			if path, under := strings.CutPrefix(fields[mountPointField], "/proc/sys/"); under {
-				paths = append(paths, path)
-			}
+	if opened.procSys == nil {
+		root, err := procfs.OpenUnsafeProcRoot()
+		if err != nil {
+			return nil, fmt.Errorf("open /proc: %w", err)
 		}
+		opened.procSys = &procSys{root}
 	}
-	return paths
+	return opened.procSys, nil
 }
 
-// path cannot lead out of /proc/sys: no dot is left in it, and it is relative.
-func (p *procSys) path(key string) (string, error) {
-	path := strings.Join(strings.FieldsFunc(key, func(r rune) bool { return r == '.' || r == '/' }), "/")
-	for _, covered := range p.covered {
-		if path == covered || strings.HasPrefix(path, covered+"/") {
-			return "", fmt.Errorf("a mount lies on /proc/sys/%s: %w", covered, unix.EXDEV)
-		}
-	}
-	return path, nil
+// pathOf cannot lead out of sys: no dot is left in it.
+func pathOf(key string) string {
+	return path.Join(append([]string{"sys"}, strings.FieldsFunc(key, func(r rune) bool { return r == '.' || r == '/' })...)...)
 }
 
 func (p *procSys) open(key string, flags int) (*os.File, error) {
-	path, err := p.path(key)
-	if err != nil {
-		return nil, err
+	file, err := p.root.OpenRoot(pathOf(key))
+	if err == nil && flags != unix.O_PATH {
+		handle := file
+		defer handle.Close()
+		file, err = pathrs.Reopen(handle, flags)
 	}
-	fd, err := unix.Openat(p.dir, path, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: "/proc/sys/" + path, Err: err}
+		return nil, pathError("open", key, err)
 	}
-	return os.NewFile(uintptr(fd), "/proc/sys/"+path), nil
+	return file, nil
+}
+
+// pathError leaves out the library's words, which hold descriptor numbers that change from call to call.
+func pathError(op, key string, err error) error {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		err = errno
+	}
+	return &fs.PathError{Op: op, Path: "/proc/" + pathOf(key), Err: err}
 }
 
 func (p *procSys) Mode(key string) (fs.FileMode, error) {
@@ -178,11 +126,11 @@ func (e entered) Write(key, value string) (int, error) {
 	defer file.Close()
 	taken, err := unix.Write(int(file.Fd()), []byte(value))
 	if err != nil {
-		return 0, &fs.PathError{Op: "write", Path: file.Name(), Err: err}
+		return 0, pathError("write", key, err)
 	}
 	if taken < len(value) {
 		if _, err := file.WriteString(value[taken:]); err != nil {
-			return taken, fmt.Errorf("%w: %w", ErrTail, err)
+			return taken, fmt.Errorf("%w: %w", ErrTail, pathError("write", key, err))
 		}
 	}
 	return taken, nil

@@ -66,11 +66,9 @@ cases:
       securityContext: {sysctls: [{name: net.core.somaxcon, value: "1024"}]}
 
   - name: sysctl-no-interface
-    want: failed
+    want: waits
     reason: UnknownSysctl
-    mentions: [eth7]
-    attempts: true
-    exitCode: 78
+    mentions: [eth7, network plugin]
     spec:
       securityContext: {sysctls: [{name: net.ipv4.conf.eth7.rp_filter, value: "1"}]}
 

@@ -1,0 +1,87 @@
+package kubelet
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/crishim/crishim/internal/sysctl"
+)
+
+func kubeletWith(t *testing.T, args string, files map[string]string) process {
+	t.Helper()
+	root := t.TempDir()
+	for name, text := range files {
+		if err := os.MkdirAll(filepath.Dir(root+name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(root+name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return process{args: strings.Fields(args), started: time.Now().Add(time.Hour), root: root, workDir: "/etc"}
+}
+
+func TestDefaultsAreReadAsTheKubeletReadsThem(t *testing.T) {
+	const plain = "kind: KubeletConfiguration\ndefaultPodSysctls:\n  net/core/somaxconn: \"1024\"\n"
+	type settings = map[string]sysctl.KubeletDefault
+	one := settings{"net.core.somaxconn": {Value: "1024", File: "/etc/k.yaml"}}
+	for name, c := range map[string]struct {
+		args  string
+		files map[string]string
+		want  settings
+	}{
+		"no file":           {"--v=2", nil, nil},
+		"no defaults":       {"--config /etc/k.yaml", map[string]string{"/etc/k.yaml": "maxPods: 3"}, nil},
+		"among other flags": {"--fail-swap-on --node-ip 10.0.0.1 -v 2 --config=/etc/k.yaml", map[string]string{"/etc/k.yaml": plain}, one},
+		"relative":          {"--config k.yaml", map[string]string{"/etc/k.yaml": plain}, one},
+		"saved on Windows":  {"--config k.yaml", map[string]string{"/etc/k.yaml": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")}, one},
+		"JSON":              {"--config k.yaml", map[string]string{"/etc/k.yaml": "{\n\t\"defaultPodSysctls\": {\"net.core.somaxconn\": \"1024\"}\n}"}, one},
+		"drop-ins": {"--config k.yaml --config-dir /d", map[string]string{
+			"/etc/k.yaml":  plain,
+			"/d/1.conf":    `defaultPodSysctls: {kernel.shmmax: "1", kernel.msgmax: "1"}`,
+			"/d/2/a.conf":  `defaultPodSysctls: {kernel.shmmax: "2", kernel.msgmax: null}`,
+			"/d/3.conf":    `maxPods: 3`,
+			"/d/4.conf.bk": `defaultPodSysctls: null`,
+		}, settings{"net.core.somaxconn": one["net.core.somaxconn"], "kernel.shmmax": {Value: "2", File: "/d/2/a.conf"}}},
+		"a drop-in removes all": {"--config k.yaml --config-dir /d", map[string]string{"/etc/k.yaml": plain, "/d/1.conf": "defaultPodSysctls: null"}, nil},
+	} {
+		got, err := kubeletWith(t, c.args, c.files).defaults()
+		if diff := cmp.Diff(sysctl.KubeletDefaults{Settings: c.want}, got, cmpopts.EquateEmpty()); diff != "" || err != nil {
+			t.Errorf("%s: %v %s", name, err, diff)
+		}
+	}
+}
+
+func TestAChangeAfterTheStartMattersOnlyWhereDefaultsAreInUse(t *testing.T) {
+	for _, c := range []struct {
+		flag, text string
+		outdated   bool
+	}{
+		{"", "maxPods: 3", false},
+		{"", "featureGates: {DefaultPodSysctls: true}", true},
+		{"--feature-gates=A=false,DefaultPodSysctls=true", "maxPods: 3", true},
+		{"", `defaultPodSysctls: {kernel.shmmax: "1"}`, true},
+	} {
+		kubelet := kubeletWith(t, "--config=k.yaml "+c.flag, map[string]string{"/etc/k.yaml": c.text})
+		kubelet.started = time.Now().Add(-time.Hour)
+		if got, err := kubelet.defaults(); err != nil || got.Outdated != c.outdated {
+			t.Errorf("%+v: got %+v, %v", c, got, err)
+		}
+	}
+}
+
+func TestABadFileIsNamed(t *testing.T) {
+	for _, files := range []map[string]string{
+		nil, {"/etc/k.yaml": "a: ["}, {"/etc/k.yaml": "defaultPodSysctls: [a]"}, {"/etc/k.yaml/x": ""}, {"/etc/k.yaml": strings.Repeat("\n", maxFileBytes+1)},
+	} {
+		if _, err := kubeletWith(t, "--config=k.yaml", files).defaults(); err == nil || !strings.Contains(err.Error(), "configuration /etc/k.yaml") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

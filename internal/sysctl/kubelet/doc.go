@@ -1,0 +1,2 @@
+// Package kubelet reads the sysctls that the running kubelet gives to every pod.
+package kubelet
