@@ -2,7 +2,6 @@ package sysctl
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,129 +19,69 @@ const (
 	maxInterfaceName = 15
 )
 
-// complaint is what a runtime said about one key.
-type complaint struct {
-	name    string // dotted
-	problem problem
-	writing bool // The key opened, and the write failed.
-	said    string
-}
-
-type problem int
-
-const (
-	otherProblem problem = iota
-	notFound
-	badValue
-	forbidden
-	turnedAway // The runtime refused the key without asking the kernel.
-)
-
-var (
-	// keyMention finds a key in the words of runc 1.0 to 1.5 and of crun.
-	keyMention = regexp.MustCompile("(?:(?:failed to write|write|open|the) )?sysctl (?:key )?\\\\*[\"`]?([\\w./-]+)" +
-		"|(?:open|write to|write) `?/proc/sys/([\\w./-]+)")
-	problems = []struct {
-		problem problem
-		phrases []string
-	}{
-		{notFound, []string{"no such file or directory", "not a directory", "is a directory"}},
-		{badValue, []string{"invalid argument", "numerical result out of range", "result not representable"}},
-		{forbidden, []string{"permission denied", "operation not permitted", "read-only file system"}},
-		{turnedAway, []string{"separate kernel namespace", "not allowed in", "not allowed as", "requires a new", "is not namespaced", "conflicts with oci"}},
-	}
-)
-
-func parseComplaint(text string) (complaint, bool) {
-	// Network plugins write sysctls too, and fail in the same words.
-	at := keyMention.FindStringSubmatchIndex(text)
-	if at == nil || strings.Contains(text[:at[0]], "failed to setup network") {
-		return complaint{}, false
-	}
-	said, _, _ := strings.Cut(text[at[0]:], "\n")
-	c := complaint{said: strings.TrimSuffix(strings.TrimSpace(said), ": unknown")}
-	if at[2] >= 0 {
-		c.name = dotted(text[at[2]:at[3]])
-	} else {
-		c.name = dotted(text[at[4]:at[5]])
-	}
-	verb := text[at[0]:at[1]]
-	c.writing = strings.Contains(verb, "write") && !strings.Contains(said, ": open /proc/sys/")
-	// The value may be quoted in between, so the last phrase counts.
-	last, lower := -1, strings.ToLower(said)
-	for _, candidate := range problems {
-		for _, phrase := range candidate.phrases {
-			if index := strings.LastIndex(lower, phrase); index > last {
-				last, c.problem = index, candidate.problem
-			}
-		}
-	}
-	return c, true
-}
-
 // Explain diagnoses a real RunPodSandbox failure. It reports false unless the
 // text is about a sysctl that the pod or containerd set.
 func Explain(ctx context.Context, pod Pod, runtimeText string) (errors.Diagnosis, bool) {
-	c, ok := parseComplaint(runtimeText)
-	if !ok || !pod.sets(c.name) {
+	c, ok := errors.ParseSysctlError(runtimeText)
+	if !ok || !pod.sets(c.Name) {
 		return errors.Diagnosis{}, false
 	}
 	// Without a trial the findings say "unchecked", and the text alone decides.
 	result, _ := survey(ctx, pod)
-	index := slices.IndexFunc(result.Findings, func(f Finding) bool { return dotted(f.Key) == c.name })
+	index := slices.IndexFunc(result.Findings, func(f Finding) bool { return dotted(f.Key) == c.Name })
 	var d errors.Diagnosis
 	if index < 0 {
 		d = explainContainerdDefault(c)
 	} else {
 		d = explainOwn(pod, c, result, index)
 	}
-	d.RuntimeSaid = c.said
+	d.RuntimeSaid = c.Said
 	return d, d.Known()
 }
 
-func explainContainerdDefault(c complaint) errors.Diagnosis {
-	if c.problem == otherProblem {
+func explainContainerdDefault(c errors.SysctlError) errors.Diagnosis {
+	if c.Problem == errors.SysctlOtherProblem {
 		return errors.Diagnosis{}
 	}
 	option := "enable_unprivileged_ports"
-	if c.name == pingGroups {
+	if c.Name == pingGroups {
 		option = "enable_unprivileged_icmp"
 	}
 	d := errors.Diagnosis{
 		Reason: errors.InvalidSysctl, Class: errors.ClassNode,
-		Cause: "containerd adds sysctl " + c.name + " to every pod, and the runtime could not set it on this node.",
+		Cause: "containerd adds sysctl " + c.Name + " to every pod, and the runtime could not set it on this node.",
 		Fix:   "Set " + option + " = false in containerd's configuration.",
 	}
-	switch c.problem {
-	case notFound:
+	switch c.Problem {
+	case errors.SysctlMissing:
 		d.Reason = errors.UnknownSysctl
-	case forbidden:
+	case errors.SysctlLocked:
 		d.Fix = "If the node is itself a container, let it write its pods' sysctls; or set " + option + " = false in containerd's configuration."
 	default:
 	}
 	return d
 }
 
-func explainOwn(pod Pod, c complaint, result Result, index int) errors.Diagnosis {
-	e := entry{Finding: result.Findings[index], name: c.name}
+func explainOwn(pod Pod, c errors.SysctlError, result Result, index int) errors.Diagnosis {
+	e := entry{Finding: result.Findings[index], name: c.Name}
 	class, repeats := errors.ClassSpec, 0
 	switch {
-	case c.problem == otherProblem:
+	case c.Problem == errors.SysctlOtherProblem:
 		return errors.Diagnosis{}
 	case e.Outcome == Fails:
 		// The trial saw the same, and has the better words.
 		if e.Reason == errors.UnknownSysctl && moduleMayBring(e.name) {
-			class = errors.ClassNode
+			class, e.Fix = errors.ClassNode, fixModule
 		}
-	case c.name == congestion && c.writing && c.problem != badValue:
-		class = e.explainCongestion(c.problem)
-	case c.problem == turnedAway:
+	case c.Name == congestion && c.Writing && c.Problem != errors.SysctlBadValue:
+		class = e.explainCongestion(c.Problem)
+	case c.Problem == errors.SysctlTurnedAway:
 		e.notNamespaced()
-	case c.problem == notFound && !c.writing:
+	case c.Problem == errors.SysctlMissing && !c.Writing:
 		class, repeats = e.explainMissing(pod)
-	case c.problem == forbidden && pod.UserNamespace:
+	case c.Problem == errors.SysctlLocked && pod.UserNamespace:
 		e.lockedInUserNamespace()
-	case c.problem == forbidden:
+	case c.Problem == errors.SysctlLocked:
 		class = errors.ClassNode
 		e.fail(errors.InvalidSysctl, "Look at the node's security policy and at how it is nested, or remove the key from "+field+".",
 			"could not be set: the runtime is not allowed to write it on this node")
@@ -162,7 +101,7 @@ func explainOwn(pod Pod, c complaint, result Result, index int) errors.Diagnosis
 	return d
 }
 
-func (e *entry) explainCongestion(problem problem) errors.Class {
+func (e *entry) explainCongestion(problem errors.SysctlProblem) errors.Class {
 	list := func(key string) string {
 		if node, err := kernel.Own(); err == nil {
 			if names, err := node.Read(key); err == nil {
@@ -172,7 +111,7 @@ func (e *entry) explainCongestion(problem problem) errors.Class {
 		return ""
 	}
 	const allowed = "net.ipv4.tcp_allowed_congestion_control"
-	if problem == forbidden {
+	if problem == errors.SysctlLocked {
 		e.fail(errors.InvalidSysctl, "Add it to that list on the node, or choose one from the list in "+field+".",
 			"is %s, which is not in the node's %s%s", quote(e.Value), allowed, list(allowed))
 		return errors.ClassNode
@@ -214,6 +153,7 @@ func (e *entry) explainMissing(pod Pod) (errors.Class, int) {
 		return errors.ClassTransient, 0
 	default:
 		if e.unknown(nil); moduleMayBring(e.name) {
+			e.Fix = fixModule
 			return errors.ClassNode, 0
 		}
 	}

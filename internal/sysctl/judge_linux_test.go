@@ -251,7 +251,7 @@ func TestApplyReportsWhatItCannotDo(t *testing.T) {
 		t.Errorf("a file that is no namespace: %v", err)
 	}
 	_, err := asRuntime(t, podWith(), []Setting{{portRange, "9 1"}}, false)
-	if c, ok := parseComplaint(fmt.Sprint(err)); !ok || c.name != portRange || c.problem != badValue {
+	if c, ok := errors.ParseSysctlError(fmt.Sprint(err)); !ok || c.Name != portRange || c.Problem != errors.SysctlBadValue {
 		t.Errorf("a bad value: %v", err)
 	}
 }

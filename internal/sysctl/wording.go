@@ -17,6 +17,7 @@ const (
 	fixValue   = "Correct the value in " + field + "."
 	fixRemove  = "Remove it from " + field + "."
 	fixOnNode  = "Remove it from " + field + " and set it on the node."
+	fixModule  = "Correct the name in " + field + ", or load the kernel module that has this key on the node."
 	fixSeveral = "Correct or remove these entries in " + field + "."
 )
 
@@ -105,11 +106,7 @@ func (e *entry) unknown(candidates []string) {
 	if near := nearest(e.name, slices.AppendSeq(candidates, maps.Keys(nodeOnly))); near != "" {
 		missing += "; the nearest key is " + show(near)
 	}
-	fix := "Correct the name in " + field + ", or remove it."
-	if moduleMayBring(e.name) {
-		fix = "Correct the name in " + field + ", or load the kernel module that has this key on the node."
-	}
-	e.fail(errors.UnknownSysctl, fix, "%s", missing)
+	e.fail(errors.UnknownSysctl, "Correct the name in "+field+", or remove it.", "%s", missing)
 }
 
 // summarize makes one diagnosis of failing keys. The first gives the reason.
