@@ -19,27 +19,27 @@ func TestNormalize(t *testing.T) {
 	}
 }
 
-var complaints = map[string]complaint{
+var complaints = map[string]errors.SysctlError{
 	// runc 1.0 to 1.2
-	"write sysctl key net.a.b: open /proc/sys/net/a/b: no such file or directory": {problem: notFound},
-	"write sysctl key net.a.b: write /proc/sys/net/a/b: invalid argument":         {problem: badValue, writing: true},
-	"error during container init: open /proc/sys/net/a/b: permission denied":      {problem: forbidden},
-	"error during container init: write /proc/sys/net/a/b: invalid argument":      {problem: badValue, writing: true},
+	"write sysctl key net.a.b: open /proc/sys/net/a/b: no such file or directory": {Problem: errors.SysctlMissing},
+	"write sysctl key net.a.b: write /proc/sys/net/a/b: invalid argument":         {Problem: errors.SysctlBadValue, Writing: true},
+	"error during container init: open /proc/sys/net/a/b: permission denied":      {Problem: errors.SysctlLocked},
+	"error during container init: write /proc/sys/net/a/b: invalid argument":      {Problem: errors.SysctlBadValue, Writing: true},
 	// Later runc
-	"open sysctl net.a.b file: unsafe procfs detected: openat2 fsmount:fscontext:proc/./sys/net/a/b: no such file or directory": {problem: notFound},
-	`failed to write sysctl net/a/b = "permission denied": write fsmount:fscontext:proc/sys/net/a/b: invalid argument`:          {problem: badValue, writing: true},
-	`sysctl "net.a.b" not allowed in host network namespace`:                                                                    {problem: turnedAway},
-	`sysctl \"net.a.b\" is not in a separate kernel namespace`:                                                                  {problem: turnedAway},
+	"open sysctl net.a.b file: unsafe procfs detected: openat2 fsmount:fscontext:proc/./sys/net/a/b: no such file or directory": {Problem: errors.SysctlMissing},
+	`failed to write sysctl net/a/b = "permission denied": write fsmount:fscontext:proc/sys/net/a/b: invalid argument`:          {Problem: errors.SysctlBadValue, Writing: true},
+	`sysctl "net.a.b" not allowed in host network namespace`:                                                                    {Problem: errors.SysctlTurnedAway},
+	`sysctl \"net.a.b\" is not in a separate kernel namespace`:                                                                  {Problem: errors.SysctlTurnedAway},
 	// crun
-	"open `/proc/sys/net/a/b`: No such file or directory":                      {problem: notFound},
-	"write to /proc/sys/net/a/b: Numerical result out of range":                {problem: badValue, writing: true},
-	"write to `/proc/sys/net/a/b` (are all the IDs mapped?): Invalid argument": {problem: badValue, writing: true},
-	"the sysctl `net.a.b` requires a new network namespace":                    {problem: turnedAway},
+	"open `/proc/sys/net/a/b`: No such file or directory":                      {Problem: errors.SysctlMissing},
+	"write to /proc/sys/net/a/b: Numerical result out of range":                {Problem: errors.SysctlBadValue, Writing: true},
+	"write to `/proc/sys/net/a/b` (are all the IDs mapped?): Invalid argument": {Problem: errors.SysctlBadValue, Writing: true},
+	"the sysctl `net.a.b` requires a new network namespace":                    {Problem: errors.SysctlTurnedAway},
 }
 
 func TestEachRuntimesWording(t *testing.T) {
 	for text, want := range complaints {
-		if got, ok := parseComplaint(text); !ok || got.name != "net.a.b" || got.problem != want.problem || got.writing != want.writing {
+		if got, ok := errors.ParseSysctlError(text); !ok || got.Name != "net.a.b" || got.Problem != want.Problem || got.Writing != want.Writing {
 			t.Errorf("%s: got %+v", text, got)
 		}
 	}
@@ -61,7 +61,7 @@ func FuzzComplaint(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if c, ok := parseComplaint(text); ok && (c.name == "" || !strings.Contains(dotted(text), c.name) || !strings.Contains(text, c.said)) {
+		if c, ok := errors.ParseSysctlError(text); ok && (c.Name == "" || !strings.Contains(dotted(text), c.Name) || !strings.Contains(text, c.Said)) {
 			t.Errorf("made up %+v", c)
 		}
 	})
