@@ -53,6 +53,8 @@ type Cluster struct {
 	Token    string
 	HTTP     *http.Client
 	NodeName string
+	// Shell runs a script on the node, and returns all its output. It is nil where the node is out of reach.
+	Shell func(script string) (string, error)
 }
 
 // StatusError is the API server's refusal.

@@ -33,6 +33,8 @@ type ContainerdConfig struct {
 	Handlers []Handler
 	// CRI is TOML for the table of CRI runtime settings, such as "enable_unprivileged_ports = false".
 	CRI string
+	// CNI is TOML for the table of CNI settings, such as "max_conf_num = 2".
+	CNI string
 	// Extra is TOML for the end of the file.
 	Extra string
 }
@@ -83,7 +85,8 @@ restrict_oom_score_adj = true
 {{.CRI}}
 
 [{{$runtime}}.cni]
-{{if .Old}}bin_dir = "{{.CNI}}"{{else}}bin_dirs = ["{{.CNI}}"]{{end}}
+{{if .Old}}bin_dir = "{{.Plugins}}"{{else}}bin_dirs = ["{{.Plugins}}"]{{end}}
+{{.CNI}}
 
 [{{$images}}.registry]
 config_path = "/etc/containerd/certs.d"
@@ -122,9 +125,9 @@ func (n *Node) startContainerd(config ContainerdConfig) {
 	var text strings.Builder
 	n.must(containerdTemplate.Execute(&text, struct {
 		ContainerdConfig
-		Old        bool
-		Pause, CNI string
-	}{config, strings.HasPrefix(n.Containerd.Version(), "1."), image.Pause, n.cniDir()}))
+		Old            bool
+		Pause, Plugins string
+	}{config, strings.HasPrefix(n.Containerd.Version(), "1."), image.Pause, filepath.Dir(n.Tool("cni/bridge"))}))
 	n.must(writeFile(containerdConfig, text.String()))
 	n.must(writeFile(CNIConfig, cniNetwork))
 	for _, host := range []string{"_default", image.Domain} {
@@ -136,15 +139,15 @@ func (n *Node) startContainerd(config ContainerdConfig) {
 	containerd.await(n.t, func() error { return runtimeReady(ContainerdSocket) })
 }
 
-// cniDir is the link "cni" that hack/install-tools leaves beside the tools.
-func (n *Node) cniDir() string {
+// Tool finds a file that hack/install-tools has provided, such as "cni/bridge".
+func (n *Node) Tool(name string) string {
 	n.t.Helper()
 	for _, dir := range filepath.SplitList(os.Getenv(toolsVariable)) {
-		if _, err := os.Stat(dir + "/cni/bridge"); err == nil {
-			return dir + "/cni"
+		if _, err := os.Stat(dir + "/" + name); err == nil {
+			return dir + "/" + name
 		}
 	}
-	n.t.Fatalf("no CNI plugins in %s", os.Getenv(toolsVariable))
+	n.t.Fatalf("no %s in %s", name, os.Getenv(toolsVariable))
 	return ""
 }
 

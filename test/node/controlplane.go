@@ -47,7 +47,7 @@ func (n *Node) startControlPlane() {
 	n.must(writeFile(usersFile, token+",admin,admin,system:masters\n"))
 	n.must(writeFile(kubeconfig, fmt.Sprintf(kubeconfigFormat, apiURL, token)))
 	n.must(writeSigningKey())
-	n.Cluster = &kube.Cluster{URL: apiURL, Token: token, NodeName: jail.Hostname, HTTP: &http.Client{Transport: &http.Transport{
+	n.Cluster = &kube.Cluster{URL: apiURL, Token: token, NodeName: jail.Hostname, Shell: shell, HTTP: &http.Client{Transport: &http.Transport{
 		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // Only the node's own server is on its loopback.
 		ForceAttemptHTTP2: true,
 	}}}
@@ -66,6 +66,11 @@ func (n *Node) startControlPlane() {
 		"--root-ca-file="+certificates+"/apiserver.crt", "--kube-api-qps=200", "--kube-api-burst=200")
 	n.launch("kube-scheduler", "--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0")
 	cluster = n.Cluster
+}
+
+func shell(script string) (string, error) {
+	text, err := exec.Command("sh", "-ec", script).CombinedOutput()
+	return string(text), err
 }
 
 func (n *Node) launch(program string, args ...string) *process {

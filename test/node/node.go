@@ -74,6 +74,18 @@ func Kubernetes(t kube.T) *Node {
 	return n
 }
 
+// ControlPlane returns the node with only its control plane and its registry, for a worker that runs elsewhere.
+func ControlPlane(t kube.T) *Node {
+	t.Helper()
+	n := boot(t, levelNone)
+	booted.Lock()
+	defer booted.Unlock()
+	n.startControlPlane()
+	_, err := registry()
+	n.must(err)
+	return n
+}
+
 func boot(t kube.T, want level) *Node {
 	t.Helper()
 	if errUnavailable != nil {

@@ -25,7 +25,7 @@ import (
 // a sample, unless CRISHIM_TEST_SYSCTLS is "all"; CRISHIM_TEST_SEED picks another.
 func TestVerdictsAgreeWithTheRuntime(t *testing.T) {
 	const sample = 250
-	node.Containerd(t)
+	needNode(t)
 	keys, unsafe := writableKeys(t)
 	var settings []sysctl.Setting
 	for _, k := range keys {

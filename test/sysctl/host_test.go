@@ -33,7 +33,7 @@ func snapshot(t *testing.T) map[string]string {
 }
 
 func TestTrialsLeaveTheNodeUnchanged(t *testing.T) {
-	node.Containerd(t)
+	needNode(t)
 	before := snapshot(t)
 	keys, unsafe := writableKeys(t)
 	for round := range 21 {
@@ -55,7 +55,7 @@ func TestTrialsLeaveTheNodeUnchanged(t *testing.T) {
 }
 
 func TestTrialsLeaveNoThreadBehind(t *testing.T) {
-	node.Containerd(t)
+	needNode(t)
 	own, err := os.Readlink("/proc/self/ns/net")
 	if err != nil {
 		t.Fatal(err)
@@ -75,7 +75,7 @@ func TestTrialsLeaveNoThreadBehind(t *testing.T) {
 }
 
 func TestNothingWritesTheNodesOwnNamespaces(t *testing.T) {
-	node.Containerd(t)
+	needNode(t)
 	before := snapshot(t)
 	err := sysctl.Apply("/proc/self/ns/net", []sysctl.Setting{{Key: "net.core.somaxconn", Value: "77"}})
 	if err == nil || !strings.Contains(err.Error(), "own network namespace") {

@@ -5,6 +5,7 @@
 package sysctl_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +15,22 @@ import (
 	"github.com/crishim/crishim/test/node"
 )
 
-func TestMain(m *testing.M) { node.Main(m) }
+// onTestMachine says that test/vm runs these tests, on a machine that is private already.
+var onTestMachine = os.Getenv("CRISHIM_TEST_MACHINE") != ""
+
+func TestMain(m *testing.M) {
+	if onTestMachine {
+		os.Exit(m.Run())
+	}
+	node.Main(m)
+}
+
+func needNode(t *testing.T) {
+	t.Helper()
+	if !onTestMachine {
+		node.Containerd(t)
+	}
+}
 
 // key is a writable sysctl of a new pod, with the value it has there.
 type key struct{ name, fresh string }
