@@ -12,46 +12,68 @@ import (
 	"github.com/crishim/crishim/internal/cli/check"
 	"github.com/crishim/crishim/internal/cli/manifest"
 	"github.com/crishim/crishim/internal/cli/output"
+	"github.com/crishim/crishim/internal/cli/profile"
 )
 
 // trialFlag makes check the helper that holds a trial inside a user namespace.
 const trialFlag = "serve-trial"
 
+// checkRun is one run of crishim check.
+type checkRun struct {
+	command     *cobra.Command
+	checker     check.Checker
+	inputs      manifest.Inputs
+	format      *output.Format
+	profile     string
+	fix, strict bool
+
+	report   *check.Report
+	problems []error
+}
+
 func newCheckCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check FILE...|-",
-		Short: "Tell what would happen to workloads on this node",
+		Short: "Tell what would happen to workloads on a node",
 		Long: `Tell what would happen to the workloads in these files, directories or standard
 input, with no daemon and no cluster. Sysctls are tried on this kernel, in
-throwaway namespaces. What cannot be tried is listed as not checked.
+throwaway namespaces, or looked up in a node's profile. What cannot be settled
+is listed as not checked.
 
 Exit codes: 0 if nothing is known to fail, 1 if something would, 2 for bad input.`,
 		Example: `  crishim check deploy/
-  helm template ./chart | crishim check -
+  helm template ./chart | crishim check --strict -
+  crishim check --profile node.json --exclude templates -o github .
   kubectl get deployments -A -o yaml | crishim check -o json -
   crishim check --os windows --fix web.yaml > web-windows.yaml`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt),
 	}
-	checker := check.Checker{OS: "linux", Judge: check.OnThisKernel("check", "--"+trialFlag)}
+	c := &checkRun{
+		command: command, format: output.AddFlag(command, check.SARIF, check.GitHub), report: check.NewReport(),
+		checker: check.Checker{OS: "linux", Judge: check.OnThisKernel("check", "--"+trialFlag), Ignored: check.Ignored{}},
+	}
 	if runtime.GOOS == "windows" {
-		checker.OS = "windows"
+		c.checker.OS = "windows"
 	}
 	flags := command.Flags()
-	flags.StringVar(&checker.OS, "os", checker.OS, "target of workloads that name none: linux or windows")
+	flags.StringVar(&c.checker.OS, "os", c.checker.OS, "target of workloads that name none: linux or windows")
 	output.CompleteWith(command, "os", "linux", "windows")
-	fix := flags.Bool("fix", false, "print the manifests without the Linux-only options of their Windows workloads")
+	flags.BoolVar(&c.fix, "fix", false, "print the manifests without the Linux-only options of their Windows workloads")
+	flags.BoolVar(&c.strict, "strict", false, "exit 1 for warnings and for what was not checked too")
+	flags.StringArrayVar(&c.inputs.Exclude, "exclude", nil, "leave out files and directories that match this `pattern`; may be repeated")
+	flags.Func("ignore", "leave out findings with these `reasons`, as the annotation "+check.IgnoreAnnotation+" does", c.checker.Ignored.Add)
+	flags.StringVar(&c.profile, "profile", "", "judge for the node of this `file` from crishim profile, not for this machine")
 	serveTrial := flags.Bool(trialFlag, false, "")
 	flags.Lookup(trialFlag).Hidden = true
-	format := output.AddFlag(command)
 
 	command.Args = func(_ *cobra.Command, args []string) error {
-		switch checker.OS = strings.ToLower(checker.OS); {
+		switch c.checker.OS = strings.ToLower(c.checker.OS); {
 		case len(args) == 0 && !*serveTrial:
 			return errors.New("name a file, a directory, or - for standard input")
-		case checker.OS != "linux" && checker.OS != "windows":
-			return fmt.Errorf("--os is %q; use linux or windows", checker.OS)
-		case *fix && *format == output.JSON:
-			return errors.New("--fix prints manifests in the form they came in; leave out -o json")
+		case c.checker.OS != "linux" && c.checker.OS != "windows":
+			return fmt.Errorf("--os is %q; use linux or windows", c.checker.OS)
+		case c.fix && *c.format != output.Text:
+			return fmt.Errorf("--fix prints manifests in the form they came in; leave out -o %s", *c.format)
 		}
 		return nil
 	}
@@ -59,59 +81,89 @@ Exit codes: 0 if nothing is known to fail, 1 if something would, 2 for bad input
 		if *serveTrial {
 			return check.ServeTrial(command.Context(), command.InOrStdin(), command.OutOrStdout())
 		}
-		return runCheck(command, checker, args, *fix, *format)
+		c.inputs.Args, c.inputs.Stdin, c.inputs.ReadText = args, command.InOrStdin(), manifest.ReadText
+		return c.run()
 	}
 	return command
 }
 
-func runCheck(command *cobra.Command, checker check.Checker, args []string, fix bool, format output.Format) error {
-	files, problems := check.Load(args, command.InOrStdin())
+func (c *checkRun) run() error {
+	var fixed []string
 	var removed []check.Finding
-	if fix {
-		for _, file := range files {
-			removed = append(removed, checker.Fix(file)...)
-		}
+	if c.useProfile() {
+		fixed, removed = c.checkFiles()
 	}
-	report := checker.Run(command.Context(), files)
-	for _, file := range files {
-		problems = append(problems, file.Problems()...)
-	}
-	if len(problems) == 0 && report.Summary.Workloads+report.Summary.OtherObjects == 0 {
-		// A failed helm template upstream in a pipe must not pass for a clean chart.
-		problems = append(problems, errors.New("the input holds no Kubernetes object"))
-	}
-
+	out, summary := c.command.OutOrStdout(), c.report.Summary
 	var err error
 	switch {
-	case len(problems) > 0 && (fix || len(report.Findings) == 0):
-		// Part of a manifest, or a summary with nothing in it, would only mislead.
-	case fix:
-		if err = printManifests(command.OutOrStdout(), files); err == nil {
-			err = printReport(command.ErrOrStderr(), removed, report)
+	case !c.fix:
+		if err = c.report.Write(out, *c.format); err == nil && len(c.problems) > 0 && output.IsTerminal(out) {
+			return exitError{code: exitUsage} // The reader has just seen them.
 		}
-	case format == output.JSON:
-		err = output.WriteJSON(command.OutOrStdout(), report)
-	default:
-		err = printReport(command.OutOrStdout(), nil, report)
+	case len(c.problems) == 0: // Part of a manifest would only mislead.
+		err = errors.Join(printManifests(out, fixed), check.WriteRemoved(c.command.ErrOrStderr(), removed), c.report.Write(c.command.ErrOrStderr(), output.Text))
 	}
-	if err = errors.Join(append(problems, err)...); err != nil {
+	if err = errors.Join(append(c.problems, err)...); err != nil {
 		return badInput(err)
 	}
-	if report.Summary.Errors > 0 {
+	if summary.Errors > 0 || (c.strict && summary.Warnings+summary.NotChecked > 0) {
 		return errFindings
 	}
 	return nil
 }
 
-func printManifests(out io.Writer, files []*manifest.File) error {
+func (c *checkRun) addProblems(problems ...error) {
+	for _, problem := range problems {
+		c.problems = append(c.problems, problem)
+		c.report.AddBadInput(problem)
+	}
+}
+
+func (c *checkRun) useProfile() (ok bool) {
+	if !c.command.Flags().Changed("profile") {
+		return true
+	}
+	node, err := profile.Read(c.profile)
+	if err != nil {
+		c.addProblems(err)
+		return false
+	}
+	c.checker.Profile, c.checker.Judge = node, node.Kernel.Judge()
+	if !c.command.Flags().Changed("os") {
+		c.checker.OS = node.OS
+	}
+	return true
+}
+
+// checkFiles keeps only a file's text, since its tree takes twenty times as much.
+func (c *checkRun) checkFiles() (fixed []string, removed []check.Finding) {
+	for file, err := range c.inputs.Files() {
+		if err != nil {
+			c.addProblems(err)
+			continue
+		}
+		if c.fix {
+			removed = append(removed, c.checker.Fix(file)...)
+			text, err := file.Text()
+			if fixed = append(fixed, text); err != nil {
+				c.addProblems(err)
+			}
+		}
+		c.checker.Check(c.command.Context(), file, c.report)
+		c.addProblems(file.Problems()...)
+	}
+	if len(c.problems) == 0 && c.report.Summary.Workloads+c.report.Summary.OtherObjects == 0 {
+		// A failed helm template upstream in a pipe must not pass for a clean chart.
+		c.addProblems(errors.New("the input holds no Kubernetes object"))
+	}
+	return fixed, removed
+}
+
+func printManifests(out io.Writer, texts []string) error {
 	var all strings.Builder
 	// kubectl reads a stream that starts with a brace as JSON, which has no separator.
 	onlyJSON := true
-	for i, file := range files {
-		text, err := file.Text()
-		if err != nil {
-			return err
-		}
+	for i, text := range texts {
 		onlyJSON = onlyJSON && strings.HasPrefix(text, "{")
 		if i > 0 && !strings.HasSuffix(all.String(), "\n") {
 			all.WriteString("\n")
@@ -123,41 +175,4 @@ func printManifests(out io.Writer, files []*manifest.File) error {
 	}
 	_, err := io.WriteString(out, all.String())
 	return err
-}
-
-var severityLabels = map[check.Severity]output.Span{
-	check.SeverityError:      output.Red.Of("error"),
-	check.SeverityWarning:    output.Yellow.Of("warning"),
-	check.SeverityNotChecked: output.Cyan.Of("not checked"),
-}
-
-func printReport(out io.Writer, removed []check.Finding, report check.Report) error {
-	p := output.NewPage(out)
-	place := func(f check.Finding) output.Span { return output.Bold.Of(fmt.Sprintf("%s:%d: ", f.File, f.Line)) }
-	for _, f := range removed {
-		p.Heading(place(f), output.Green.Of("removed"), output.Plain.Of(": "+f.Object+", "+f.Field))
-	}
-	for _, f := range report.Findings {
-		reason := ": " + string(f.Reason)
-		if f.Severity == check.SeverityNotChecked {
-			reason = ""
-		}
-		p.Heading(place(f), severityLabels[f.Severity], output.Plain.Of(reason+": "+f.Object+", "+f.Field))
-		p.Detail("", f.Message)
-		p.Detail("Fix: ", f.Fix)
-		p.Heading()
-	}
-	p.Heading(output.Bold.Of(summaryLine(report.Summary)))
-	return p.Flush()
-}
-
-func summaryLine(s check.Summary) string {
-	line := output.Counted(s.Workloads, "workload") + ": " + output.Counted(s.Errors, "error") + ", " + output.Counted(s.Warnings, "warning")
-	if s.NotChecked > 0 {
-		line += fmt.Sprintf(", %d not checked", s.NotChecked)
-	}
-	if s.OtherObjects > 0 {
-		line += "; " + output.Counted(s.OtherObjects, "other object") + " passed over"
-	}
-	return line + "."
 }

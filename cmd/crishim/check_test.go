@@ -8,6 +8,7 @@ import (
 func TestCheckAndExplainCommandLines(t *testing.T) {
 	const tiny = "kind: Pod\nmetadata: {name: \"a\\e[2J\"}\nspec: {containers: [{resources: {limits: {memory: 1m}}}]}\n"
 	const windows = "../../examples/windows.yaml"
+	badAmount := strings.Replace(tiny, "1m", "1MB", 1)
 	for _, c := range []struct {
 		args, stdin string
 		code        int
@@ -21,8 +22,19 @@ func TestCheckAndExplainCommandLines(t *testing.T) {
 		{"check --fix --os linux -", tiny, 1, tiny, "MemoryLimitTooLow"},
 		{"check --fix - " + windows, "a: b: c", 2, "", "<stdin>:1: not valid YAML"},
 		{"check - " + windows, "a: b: c", 2, "2 warnings", "<stdin>:1"},
-		{"check -", "", 2, "", "no Kubernetes object"},
-		{"check -", strings.Replace(tiny, "1m", "1MB", 1), 2, "", `<stdin>:3: spec.containers[0].resources.limits.memory is "1MB"`},
+		{"check -", "", 2, "error: InvalidInput", "no Kubernetes object"},
+		{"check -", "kind: Service\n---\nkind: Secret\n---\nkind: Service", 0, "passed over (1 Secret, 2 Service)", ""},
+		{"check --strict " + windows, "", 1, "2 warnings", ""},
+		{"check --strict --ignore UnsupportedOnWindows " + windows, "", 0, "2 ignored", ""},
+		{"check --ignore InvalidInput -", "", 2, "", "cannot be ignored"},
+		{"check --exclude web.yaml --exclude *.json --exclude config.* --os linux ../../examples", "", 0, "0 errors", ""},
+		{"check -o json -", badAmount, 2, `"errors": 1`, "1MB"},
+		{"check -o json --profile " + windows + " -", tiny, 2, `"badInput": 1`, "not what crishim profile writes"},
+		{"check -o sarif -", badAmount, 2, `"ruleId": "InvalidInput"`, "1MB"},
+		{"check -o github -", badAmount, 2, "::error title=InvalidInput::spec.containers[0]", "1MB"},
+		{"check -o github " + windows, "", 0, "::warning file=../../examples/windows.yaml,line=", ""},
+		{"check -o github a,b:%\x1b.yaml", "", 2, `::error file=a%2Cb%3A%25\x1b.yaml,line=1,title=InvalidInput::`, "a,b"},
+		{"check -", badAmount, 2, "<stdin>:3: error: InvalidInput", `<stdin>:3: spec.containers[0].resources.limits.memory is "1MB"`},
 		{"check", "", 2, "", "name a file"},
 		{"check --os plan9 -", "", 2, "", "linux or windows"},
 		{"check --fix -o json -", "", 2, "", "leave out -o json"},

@@ -23,6 +23,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newStatusCommand())
 	root.AddCommand(newDoctorCommand())
 	root.AddCommand(newCheckCommand())
+	root.AddCommand(newProfileCommand())
 	root.AddCommand(newExplainCommand())
 	root.AddCommand(newVersionCommand())
 	return root

@@ -1,53 +1,19 @@
-// Package check tells what would happen to a manifest's workloads on this node,
-// by the rules that the daemon applies to the kubelet's requests.
+// Package check tells what would happen to a manifest's workloads on a node, by
+// the rules that the daemon applies to the kubelet's requests.
 package check
 
 import (
 	"cmp"
 	"context"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/crishim/crishim/internal/cli/manifest"
+	"github.com/crishim/crishim/internal/cli/profile"
 	"github.com/crishim/crishim/pkg/errors"
 )
-
-// Severity says what a finding means for the workload.
-type Severity string
-
-// The severities. Only SeverityError means that something would fail.
-const (
-	SeverityError      Severity = "error"
-	SeverityWarning    Severity = "warning"
-	SeverityNotChecked Severity = "not-checked"
-)
-
-// Finding is one remark on one field.
-type Finding struct {
-	File     string        `json:"file"`
-	Line     int           `json:"line"`
-	Object   string        `json:"object"`
-	Field    string        `json:"field"`
-	Severity Severity      `json:"severity"`
-	Reason   errors.Reason `json:"reason"`
-	Message  string        `json:"message"`
-	Fix      string        `json:"fix"`
-}
-
-// Summary counts what was read and found.
-type Summary struct {
-	Workloads    int `json:"workloads"`
-	OtherObjects int `json:"otherObjects"`
-	Errors       int `json:"errors"`
-	Warnings     int `json:"warnings"`
-	NotChecked   int `json:"notChecked"`
-}
-
-// Report is the result for all files, in their order.
-type Report struct {
-	Findings []Finding `json:"findings"`
-	Summary  Summary   `json:"summary"`
-}
 
 // Checker holds what a manifest does not say.
 type Checker struct {
@@ -55,64 +21,73 @@ type Checker struct {
 	OS string
 	// Judge holds the trials of sysctls.
 	Judge Judge
+	// Profile is the node to judge for. Without one, it is this machine.
+	Profile *profile.Profile
+	Ignored Ignored
 }
 
-// workload is one object's pod on its way through the checks.
+// workload is one pod template on its way through the checks.
 type workload struct {
+	manifest.Pod
 	file, object string
-	spec         manifest.Value
+	ignored      Ignored
 	findings     []Finding
 }
 
-// Run checks the files. Fields of the wrong shape add to their file's Problems.
-func (c Checker) Run(ctx context.Context, files []*manifest.File) Report {
-	report := Report{Findings: []Finding{}}
-	for _, file := range files {
-		workloads, others := workloadsOf(file)
-		report.Summary.Workloads += len(workloads)
-		report.Summary.OtherObjects += others
-		for _, w := range workloads {
-			c.check(ctx, w)
-			report.Findings = append(report.Findings, w.sorted()...)
+// Check adds a file's findings to a report. Fields of the wrong shape add to the file's Problems.
+func (c Checker) Check(ctx context.Context, file *manifest.File, report *Report) {
+	for _, object := range file.Objects() {
+		pods := object.Pods()
+		if len(pods) == 0 {
+			report.Summary.OtherObjects++
+			report.Summary.PassedOver[object.Kind]++
+			continue
+		}
+		report.Summary.Workloads++
+		metadata := object.Field("metadata")
+		whole := workload{Pod: pods[0], file: file.Name, object: object.Name(), ignored: Ignored{}}
+		maps.Copy(whole.ignored, c.Ignored)
+		whole.readIgnored(metadata)
+		whole.checkDeadlinePlace(metadata)
+		whole.report(report)
+		fallback := c.fallbackOS(object, pods[0])
+		for _, pod := range pods {
+			w := workload{Pod: pod, file: file.Name, object: whole.object, ignored: maps.Clone(whole.ignored)}
+			if pod.Metadata.Path != metadata.Path {
+				w.readIgnored(pod.Metadata)
+			}
+			c.check(ctx, &w, w.targetOS(fallback) == "windows")
+			w.report(report)
 		}
 	}
-	for _, finding := range report.Findings {
-		switch finding.Severity {
-		case SeverityError:
-			report.Summary.Errors++
-		case SeverityWarning:
-			report.Summary.Warnings++
-		case SeverityNotChecked:
-			report.Summary.NotChecked++
-		}
-	}
-	return report
 }
 
-func (c Checker) check(ctx context.Context, w *workload) {
-	if containers := w.spec.Field("containers"); len(containers.Items()) == 0 {
-		w.add(containers, SeverityNotChecked, NotChecked, "The pod has no containers here, so this is not the whole workload.",
+// fallbackOS lets a custom resource choose the nodes for all of its pods at once.
+func (c Checker) fallbackOS(object manifest.Object, pod manifest.Pod) string {
+	if !pod.Spec.Lenient() {
+		return c.OS
+	}
+	return (&workload{Pod: manifest.Pod{Spec: object.Loosely().Field("spec")}}).targetOS(c.OS)
+}
+
+func (c Checker) check(ctx context.Context, w *workload, windows bool) {
+	if containers := w.Spec.Field("containers"); !w.Spec.Lenient() && len(containers.Items()) == 0 {
+		w.add(containers, SeverityNotChecked, errors.NotChecked, "The pod has no containers here, so this is not the whole workload.",
 			"Look at the indentation. If this is a patch, check the rendered manifest.")
 	}
-	windows := w.targetOS(c.OS) == "windows"
+	w.checkDeadline()
 	w.checkMemory(windows)
 	if windows {
 		w.checkWindows()
 		return
 	}
-	w.checkEnvironment()
-	w.checkSysctls(ctx, c.Judge)
-}
-
-func workloadsOf(file *manifest.File) (workloads []*workload, others int) {
-	for _, object := range file.Objects() {
-		if spec, ok := object.PodSpec(); ok {
-			workloads = append(workloads, &workload{file: file.Name, object: object.Name(), spec: spec})
-		} else {
-			others++
-		}
+	pageSize, kubelet := os.Getpagesize(), (*profile.Kubelet)(nil)
+	if c.Profile != nil {
+		pageSize, kubelet = c.Profile.PageSize, c.Profile.Kubelet
 	}
-	return workloads, others
+	w.checkCommands()
+	w.checkEnvironment(pageSize)
+	w.checkSysctls(ctx, c.Judge, kubelet)
 }
 
 func (w *workload) add(at manifest.Value, severity Severity, reason errors.Reason, message, fix string) {
@@ -124,13 +99,19 @@ func (w *workload) sorted() []Finding {
 	return w.findings
 }
 
-func (w *workload) containers() []manifest.Value {
-	return slices.Concat(w.spec.Field("initContainers").Items(), w.spec.Field("containers").Items(), w.spec.Field("ephemeralContainers").Items())
+func (w *workload) report(report *Report) {
+	for _, finding := range w.sorted() {
+		if w.ignored[finding.Reason] {
+			report.Summary.Ignored++
+		} else {
+			report.add(finding)
+		}
+	}
 }
 
 func (w *workload) targetOS(fallback string) string {
-	selector := w.spec.Field("nodeSelector")
-	for _, named := range []manifest.Value{w.spec.Get("os.name"), selector.Field(osLabel), selector.Field("beta." + osLabel)} {
+	selector := w.Spec.Field("nodeSelector")
+	for _, named := range []manifest.Value{w.Spec.Get("os.name"), selector.Field(osLabel), selector.Field("beta." + osLabel)} {
 		switch name := strings.ToLower(strings.TrimSpace(named.Text())); name {
 		case "linux", "windows":
 			return name
@@ -147,7 +128,7 @@ const osLabel = "kubernetes.io/os"
 // affinityOS is the one OS that every term of a required node affinity asks for.
 func (w *workload) affinityOS() string {
 	var systems []string
-	for _, term := range w.spec.Get("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").Items() {
+	for _, term := range w.Spec.Get("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").Items() {
 		system := ""
 		for _, expression := range term.Field("matchExpressions").Items() {
 			if values := expression.Field("values").Items(); expression.Field("key").Is(osLabel) && expression.Field("operator").Is("In") && len(values) == 1 {

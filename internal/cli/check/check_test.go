@@ -4,16 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/crishim/crishim/internal/cli/manifest"
+	"github.com/crishim/crishim/internal/cli/profile"
 	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/translate"
 )
 
@@ -28,7 +27,7 @@ func byValue(_ context.Context, pod sysctl.Pod) (verdict sysctl.Result) {
 
 func read(t *testing.T, text string) *manifest.File {
 	t.Helper()
-	file, err := manifest.Read("f", strings.NewReader(text))
+	file, err := manifest.Parse("f", text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,8 +38,10 @@ func outline(t *testing.T, os, text string) string {
 	t.Helper()
 	file := read(t, text)
 	var lines []string
-	for _, f := range (Checker{os, byValue}).Run(t.Context(), []*manifest.File{file}).Findings {
-		if f.Fix == "" && f.Reason != "Bad" && f.Reason != SysctlValueAltered {
+	report := NewReport()
+	Checker{OS: os, Judge: byValue}.Check(t.Context(), file, report)
+	for _, f := range report.Findings {
+		if f.Fix == "" && f.Reason != "Bad" && f.Reason != errors.SysctlValueAltered {
 			t.Errorf("no fix: %+v", f)
 		}
 		lines = append(lines, fmt.Sprint(f.Severity, " ", f.Reason, " ", f.Field))
@@ -68,6 +69,14 @@ func TestFindings(t *testing.T) {
 		{"linux", app + "resources: {limits: {memory: 512}}", "error MemoryLimitTooLow spec.resources.limits.memory"},
 		{"linux", "containers: [{resources: {requests: {memory: 64m}, limits: {memory: 1288490188800m}}}]", "warning MemoryInMillibytes spec.containers[0].resources.requests.memory"},
 		{"linux", `containers: [{env: [{name: A, value: "\0"}]}]`, "error InvalidEnvironment spec.containers[0].env[0].value"},
+		{"linux", "containers: [{command: [npm start]}]", "error CommandNotFound spec.containers[0].command[0]"},
+		{"linux", "containers: [{command: [/bin/sh -c run]}]", "error CommandNotFound spec.containers[0].command[0]"},
+		{"linux", "containers: [{command: [/opt/My App/run]}]", "warning CommandNotFound spec.containers[0].command[0]"},
+		{"linux", "containers: [{livenessProbe: {exec: {command: [cat /tmp/ok]}}}]", "error CommandNotFound spec.containers[0].livenessProbe.exec.command[0]"},
+		{"linux", "containers: [{command: [sh, -c, npm start], args: [a b]}]", ""},
+		{"windows", `containers: [{command: ['C:\Program Files\a.exe']}]`, ""},
+		{"linux", app + "resources: {limits: {cpu: 1}}, os: {name: windows}", "error UnsupportedOnWindows spec.resources"},
+		{"linux", app + "resources: {limits: {cpu: 1}}", ""},
 		{"linux", "container: []", "not-checked NotChecked spec.containers"},
 		{"linux", app + "securityContext: {fsGroup: 1}", ""},
 		{"windows", app + "securityContext: {fsGroup: 1}", "warning UnsupportedOnWindows spec.securityContext.fsGroup"},
@@ -85,14 +94,95 @@ func TestFindings(t *testing.T) {
 	}
 }
 
-func TestEveryKindOfWorkload(t *testing.T) {
-	const template = "{template: {spec: {containers: [{resources: {limits: {memory: 1m}}}]}}}"
-	for kind, spec := range map[string]string{
-		"Deployment": template, "StatefulSet": template, "DaemonSet": template, "ReplicaSet": template, "Job": template,
-		"CronJob": "{jobTemplate: {spec: " + template + "}}", "Rollout": template,
+func TestTemplatesInAnyKind(t *testing.T) {
+	const (
+		app      = "{name: a, image: b, resources: {limits: {memory: 1m}}}"
+		template = "{template: {spec: {containers: [" + app + "]}}}"
+		tooLow   = "error MemoryLimitTooLow "
+		usual    = tooLow + "spec.template.spec.containers[0].resources.limits.memory"
+	)
+	for _, c := range []struct{ kind, rest, want string }{
+		{"Deployment", "spec: " + template, usual},
+		{"StatefulSet", "spec: " + template, usual},
+		{"DaemonSet", "spec: " + template, usual},
+		{"ReplicaSet", "spec: " + template, usual},
+		{"ReplicationController", "spec: " + template, usual},
+		{"Job", "spec: " + template, usual},
+		{"CronJob", "spec: {jobTemplate: {spec: " + template + "}}", tooLow + "spec.jobTemplate.spec.template.spec.containers[0].resources.limits.memory"},
+		{"Rollout", "spec: " + template + "\nstatus: " + template, usual},
+		{"Service", "apiVersion: serving.knative.dev/v1\nspec: " + strings.Replace(template, "name: a, ", "", 1), usual},
+		{"RayCluster", "spec: {workerGroupSpecs: [{}, " + template + "]}", tooLow + "spec.workerGroupSpecs[1].template.spec.containers[0].resources.limits.memory"},
+		{"Workflow", "spec: {templates: [{steps: [[{name: a}]]}, {script: " + app + "}]}", tooLow + "spec.templates[1].script.resources.limits.memory"},
+		{"Workflow", "spec: {securityContext: {sysctls: [{name: kernel.shm_rmid_forced, value: fails}]}}", "error Bad spec.securityContext.sysctls[0]"},
+		{"Workflow", "spec: {nodeSelector: {kubernetes.io/os: windows}, templates: [{container: {image: a, command: [a b]}}]}", ""},
+		{"Workflow", "spec: {container: {image: a, command: ['{{ inputs.program }}'], resources: {limits: {memory: '{{inputs.size}}'}}}}", ""},
+		{"Task", "spec: {steps: [{image: a, computeResources: {limits: {memory: 128MB}}}]}", "error InvalidQuantity spec.steps[0].computeResources.limits.memory"},
+		{"RayJob", "spec: {containers: [{name: a, command: [ulimit -n 9; ray start]}]}", "warning CommandNotFound spec.containers[0].command[0]"},
+		{"Anything", "spec: {containers: [{name: a, command: b, env: {A: b}}], os: plan9, resources: 3}", ""},
+		{"Anything", "spec: {containers: [a, b], steps: {a: b}, container: [1]}", ""},
+		{"ClusterPolicy", "apiVersion: kyverno.io/v1\nspec: " + template, ""},
 	} {
-		if got := outline(t, "linux", "kind: "+kind+"\nspec: "+spec); strings.HasPrefix(got, "error MemoryLimitTooLow") == (kind == "Rollout") {
-			t.Errorf("%s: %q", kind, got)
+		if got := outline(t, "linux", "kind: "+c.kind+"\n"+c.rest); got != c.want {
+			t.Errorf("%s %s:\n got %s\nwant %s", c.kind, c.rest, got, c.want)
+		}
+	}
+}
+
+func TestAnnotations(t *testing.T) {
+	const tooLow = "error MemoryLimitTooLow spec.template.spec.containers[0].resources.limits.memory"
+	for _, c := range []struct{ onJob, onPod, want string }{
+		{"crishim/ignore: MemoryLimitTooLow", "", ""},
+		{"", "crishim/ignore: 'notchecked, memorylimittoolow'", ""},
+		{"crishim/ignore: NotChecked", "", tooLow},
+		{"crishim/ignore: MemoryLimitToLow", "", "warning InvalidAnnotation metadata.annotations.crishim/ignore; " + tooLow},
+		{"", "crishim/start-deadline: 2m", tooLow},
+		{"", "crishim/start-deadline: 2 minutes", "warning InvalidAnnotation spec.template.metadata.annotations.crishim/start-deadline; " + tooLow},
+		{"crishim/start-deadline: 2m", "", "warning InvalidAnnotation metadata.annotations.crishim/start-deadline; " + tooLow},
+	} {
+		text := fmt.Sprintf("kind: Job\nmetadata: {annotations: {%s}}\nspec: {template: {metadata: {annotations: {%s}}, spec: {containers: [{resources: {limits: {memory: 1m}}}]}}}", c.onJob, c.onPod)
+		if got := outline(t, "linux", text); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", text, got, c.want)
+		}
+	}
+}
+
+func TestACommandsArgumentsAreNotShown(t *testing.T) {
+	for _, line := range []string{"mysql -phunter2", "PASSWORD=hunter2 mysql", "/bin/login hunter2"} {
+		report := NewReport()
+		Checker{OS: "linux"}.Check(t.Context(), read(t, "kind: Pod\nspec: {containers: [{command: ["+line+"]}]}"), report)
+		if len(report.Findings) != 1 || strings.Contains(fmt.Sprint(report), "hunter2") {
+			t.Errorf("%s: %+v", line, report)
+		}
+	}
+}
+
+func TestProfile(t *testing.T) {
+	keys := map[string]sysctl.Access{
+		"net.core.somaxconn": sysctl.Numbers, "net.ipv4.tcp_rmem": sysctl.Numbers, "net.ipv4.tcp_syncookies": sysctl.Numbers, "kernel.sem": sysctl.Numbers,
+	}
+	node := &profile.Profile{
+		Kubelet: &profile.Kubelet{Version: "v1.31.2-eks", AllowedUnsafeSysctls: []string{"net.core.*"}},
+		Kernel:  sysctl.Profile{Release: "5.10.0", Pod: keys, Node: map[string]sysctl.Access{"net.core.rmem_max": sysctl.Writable}},
+	}
+	for setting, want := range map[string]string{
+		"net.core.somaxconn=0x400":        `NotChecked .* only a trial there can settle the value "0x400"\.$`,
+		"net.core.somaxconn=1k":           `^InvalidSysctl .*profiled node's kernel \(5.10.0\) refuses`,
+		"net.core.somaxcon=1":             "^UnknownSysctl .* nearest key is net.core.somaxconn",
+		"net.core.rmem_max=1":             "^SysctlNotNamespaced",
+		"net.ipv4.tcp_migrate_req=1":      "^UnknownSysctl .* Linux 5.14 added it",
+		"net.ipv4.tcp_rmem=1 2 3":         "SysctlForbidden .* not allowed by the profiled",
+		"kernel.sem=1 2 3 4":              "SysctlForbidden .* not allowed by the profiled",
+		"net/ipv4/tcp_syncookies=1 and 2": `^NotChecked .*"1 and 2"\.$`,
+	} {
+		name, value, _ := strings.Cut(setting, "=")
+		report, got := NewReport(), ""
+		Checker{OS: "linux", Profile: node, Judge: node.Kernel.Judge()}.Check(t.Context(),
+			read(t, fmt.Sprintf("kind: Pod\nspec: {containers: [{}], securityContext: {sysctls: [{name: %s, value: %q}]}}", name, value)), report)
+		for _, f := range report.Findings {
+			got += fmt.Sprint(f.Reason, " ", f.Message)
+		}
+		if !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("%s: %s", setting, got)
 		}
 	}
 }
@@ -127,41 +217,4 @@ func TestFixRemovesEveryOptionOfTheTable(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestLoadWalksDirectoriesAndGoesOnAfterABadFile(t *testing.T) {
-	dir := t.TempDir()
-	for name, text := range map[string]string{"a.yaml": "a: b: c", "sub/b.YML": "kind: Pod", ".git/c.yaml": "kind: Pod", "README.md": ": :"} {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	files, problems := Load([]string{dir, filepath.Join(dir, "gone"), "-"}, strings.NewReader("kind: Job"))
-	if len(files) != 2 || files[0].Name != filepath.Join(dir, "sub", "b.YML") || files[1].Name != "<stdin>" || len(problems) != 2 {
-		t.Errorf("files %v, problems %v", files, problems)
-	}
-}
-
-func FuzzQuantityAgreesWithKubernetes(f *testing.F) {
-	for _, text := range []string{"128m", "128Mi", "1.5Gi", "1e3", "1E", "128MB", "128mi", "1K", "0x10", "Inf", "", "131072000m", ".5k", "+1"} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		// Kubernetes takes a long time over huge exponents, and reads a lone suffix as 0.
-		if i := strings.IndexAny(text, "eE"); (i >= 0 && len(text)-i > 3) || len(text) > 30 || !strings.ContainsAny(strings.SplitN(strings.ToLower(text), "e", 2)[0], "123456789") {
-			return
-		}
-		want, err := resource.ParseQuantity(text)
-		got, ok := ParseQuantity(text)
-		if ok != (err == nil && want.Sign() >= 0) {
-			t.Fatalf("%q: taken is %t, and Kubernetes says %v", text, ok, err)
-		}
-		if ok && want.CmpInt64(1<<40) < 0 && (got < want.Value()-1 || got > want.Value()+1) {
-			t.Errorf("%q is %d, want %d", text, got, want.Value())
-		}
-	})
 }

@@ -2,9 +2,7 @@ package check
 
 import (
 	"fmt"
-	"math"
-	"os"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/crishim/crishim/internal/cli/manifest"
@@ -12,20 +10,24 @@ import (
 )
 
 func (w *workload) checkMemory(windows bool) {
-	for _, owner := range append(w.containers(), w.spec) {
+	for _, owner := range append(slices.Clip(w.Containers), w.Spec) {
+		w.checkAmount(owner.Get("computeResources.limits.memory"), !windows) // Tekton's name for it.
 		w.checkAmount(owner.Get("resources.limits.memory"), !windows)
 		w.checkAmount(owner.Get("resources.requests.memory"), false)
 	}
 }
 
 func (w *workload) checkAmount(amount manifest.Value, linuxLimit bool) {
-	if !amount.Exists() {
+	if !amount.Exists() || isPlaceholder(amount) {
 		return
 	}
 	written := strings.TrimSpace(amount.Text())
-	bytes, ok := ParseQuantity(written)
+	bytes, ok := manifest.ParseQuantity(written)
 	if !ok {
-		amount.Complain("is %q, which is not an amount that Kubernetes takes; write it as in 128Mi or 1Gi", written)
+		amount.Complain("is %.40q, which is not an amount that Kubernetes takes; write it as in 128Mi or 1Gi", written)
+		if amount.Lenient() && strings.IndexAny(written, "0123456789") == 0 {
+			w.add(amount, SeverityError, errors.InvalidQuantity, fmt.Sprintf("%.40q is not an amount that Kubernetes takes.", written), "Write it as in 128Mi or 1Gi.")
+		}
 		return
 	}
 	d := errors.CheckMemoryLimit(bytes, written)
@@ -33,17 +35,17 @@ func (w *workload) checkAmount(amount manifest.Value, linuxLimit bool) {
 	case d.Known() && linuxLimit:
 		w.add(amount, SeverityError, d.Reason, d.Cause, d.Fix)
 	case d.Known() && milli:
-		w.add(amount, SeverityWarning, MemoryInMillibytes,
+		w.add(amount, SeverityWarning, errors.MemoryInMillibytes,
 			fmt.Sprintf("%s is next to nothing: the suffix m means thousandths of a byte.", written), "Write "+number+"Mi.")
 	}
 }
 
-func (w *workload) checkEnvironment() {
-	for _, container := range w.containers() {
+func (w *workload) checkEnvironment(pageSize int) {
+	for _, container := range w.Containers {
 		for _, variable := range container.Field("env").Items() {
 			value := variable.Field("value")
 			// Larger pages raise the kernel's limit.
-			if os.Getpagesize() > 4<<10 && !strings.ContainsRune(value.Text(), 0) {
+			if pageSize > 4<<10 && !strings.ContainsRune(value.Text(), 0) {
 				continue
 			}
 			if d := errors.CheckEnvironment(variable.Field("name").Text(), value.Text()); d.Known() {
@@ -51,33 +53,4 @@ func (w *workload) checkEnvironment() {
 			}
 		}
 	}
-}
-
-var quantitySuffixes = map[string]float64{
-	"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18,
-	"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40, "Pi": 1 << 50, "Ei": 1 << 60,
-}
-
-// ParseQuantity reads a Kubernetes quantity that is not negative, rounded up to
-// a whole number. apimachinery's parser would cost the daemon its memory.
-func ParseQuantity(text string) (int64, bool) {
-	number := strings.TrimRight(text, "numkKMGTPEi")
-	scale, known := quantitySuffixes[text[len(number):]]
-	allowed := "+.0123456789"
-	if number == text {
-		allowed += "-eE"
-	}
-	value, err := strconv.ParseFloat(number, 64)
-	if !known || err != nil || value < 0 || strings.Trim(number, allowed) != "" {
-		return 0, false
-	}
-	if scale < 1 {
-		value /= math.Round(1 / scale) // A thousandth has no exact binary form.
-	} else {
-		value *= scale
-	}
-	if value >= math.MaxInt64 {
-		return math.MaxInt64, true
-	}
-	return int64(math.Ceil(value)), true
 }

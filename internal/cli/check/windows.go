@@ -12,10 +12,14 @@ const fixWindows = "Remove it; crishim check --fix prints the manifest without i
 
 // eachLinuxOnly visits every place in the pod where a Linux-only option may be.
 func (w *workload) eachLinuxOnly(visit func(manifest.Value, translate.Option)) {
-	containers := w.containers()
-	for _, option := range translate.LinuxOnlyOptions() {
-		places := follow([]manifest.Value{w.spec}, option.Pod)
-		for _, place := range append(places, follow(containers, option.Container)...) {
+	options := translate.LinuxOnlyOptions()
+	// In a custom resource the field may be the operator's own.
+	if !w.Spec.Lenient() || w.Spec.Get("os.name").Exists() {
+		options = append(options, translate.Option{Pod: "resources", Why: "Windows has no resources for a whole pod, only for each container", Refused: true})
+	}
+	for _, option := range options {
+		places := follow([]manifest.Value{w.Spec}, option.Pod)
+		for _, place := range append(places, follow(w.Containers, option.Container)...) {
 			visit(place, option)
 		}
 	}
@@ -41,7 +45,7 @@ func follow(from []manifest.Value, path string) []manifest.Value {
 }
 
 func (w *workload) checkWindows() {
-	declared := w.spec.Get("os.name").Exists()
+	declared := w.Spec.Get("os.name").Exists()
 	w.eachLinuxOnly(func(value manifest.Value, option translate.Option) {
 		sysctls := option.Pod == sysctlsPath
 		if !value.Exists() || (sysctls && value.Empty()) {
@@ -83,17 +87,26 @@ func describe(value manifest.Value, option translate.Option) string {
 // returns what it removed.
 func (c Checker) Fix(file *manifest.File) []Finding {
 	var removed []Finding
-	workloads, _ := workloadsOf(file)
-	for _, w := range workloads {
-		if w.targetOS(c.OS) != "windows" {
+	for _, object := range file.Objects() {
+		pods := object.Pods()
+		if len(pods) == 0 {
 			continue
 		}
-		w.eachLinuxOnly(func(value manifest.Value, option translate.Option) {
-			if value.Remove() {
-				w.add(value, SeverityWarning, errors.UnsupportedOnWindows, describe(value, option), "")
+		name, fallback := object.Name(), c.fallbackOS(object, pods[0])
+		for _, pod := range pods {
+			if w := (workload{Pod: pod, file: file.Name, object: name}); w.targetOS(fallback) == "windows" {
+				removed = append(removed, w.removeLinuxOnly()...)
 			}
-		})
-		removed = append(removed, w.sorted()...)
+		}
 	}
 	return removed
+}
+
+func (w *workload) removeLinuxOnly() []Finding {
+	w.eachLinuxOnly(func(value manifest.Value, option translate.Option) {
+		if value.Remove() {
+			w.add(value, SeverityWarning, errors.UnsupportedOnWindows, describe(value, option), "")
+		}
+	})
+	return w.sorted()
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/crishim/crishim/internal/cli/check"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -113,7 +112,7 @@ func described(reason errors.Reason, class errors.Class, message string) Answer 
 
 // Reasons lists every reason that crishim prints.
 func Reasons() []errors.Entry {
-	return slices.Concat(errors.Catalogue(), check.Catalogue(), clusterReasons)
+	return slices.Concat(errors.FullCatalogue(), clusterReasons)
 }
 
 // Reason finds a reason's entry, in any letter case.

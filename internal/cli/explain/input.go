@@ -155,18 +155,13 @@ func decodeObject(raw []byte) (Pod, error) {
 }
 
 func decodeYAML(text string) ([]Pod, error) {
-	file, err := manifest.Read("<stdin>", strings.NewReader(text))
+	file, err := manifest.Parse(manifest.StdinName, text)
 	if err != nil {
 		return nil, err
 	}
 	var objects []Pod
 	for _, found := range file.Objects() {
-		var tree map[string]any
-		if err := found.Decode(&tree); err != nil {
-			return nil, fmt.Errorf("line %d: %w", found.Line(), err)
-		}
-		tree["kind"] = found.Kind
-		raw, err := json.Marshal(tree)
+		raw, err := found.JSON()
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", found.Line(), err)
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/crishim/crishim/internal/cli/check"
+	"github.com/crishim/crishim/internal/cli/manifest"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -69,7 +69,7 @@ func (p Pod) problems(since time.Time) (problems []Problem, starting bool) {
 
 	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
 		written := fmt.Sprint(c.Resources.Limits["memory"])
-		bytes, _ := check.ParseQuantity(written) // Zero, for no limit, is fine.
+		bytes, _ := manifest.ParseQuantity(written) // Zero, for no limit, is fine.
 		if d := errors.CheckMemoryLimit(bytes, written); d.Known() && p.Spec.OS.Name != "windows" {
 			add(c.Name, answerOf(d))
 		}

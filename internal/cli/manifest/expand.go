@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,8 +13,9 @@ type budget struct{ values, bytes int }
 
 func newBudget() *budget { return &budget{MaxAliasedValues, MaxAliasedBytes} }
 
-// expand copies a tree with its aliases and merge keys resolved. Copies keep the
-// position of what they copy. via is the outermost alias that is being followed.
+// expand resolves a tree's aliases and merge keys in place. An alias becomes a
+// copy, which keeps the position of what it copies. via is the outermost alias
+// that is being followed.
 func (d *document) expand(node *yaml.Node, left *budget, depth int, via *yaml.Node) (*yaml.Node, error) {
 	if depth > MaxDepth {
 		return nil, d.tooDeep(node.Line)
@@ -33,31 +35,36 @@ func (d *document) expand(node *yaml.Node, left *budget, depth int, via *yaml.No
 		}
 		return target, err
 	}
-	result := *node
-	result.Anchor, result.Content = "", make([]*yaml.Node, 0, len(node.Content))
+	result := node
+	result.Anchor = ""
 	if via != nil {
+		result = new(*node)
+		result.Content = slices.Clone(node.Content)
 		result.HeadComment, result.LineComment, result.FootComment = "", "", ""
 		left.values, left.bytes = left.values-1, left.bytes-len(node.Value)
 		if left.values < 0 || left.bytes < 0 {
 			return nil, d.errorAt(via.Line, fmt.Sprintf("aliases expand past the limit of %d values or %d MiB", MaxAliasedValues, MaxAliasedBytes>>20))
 		}
 	}
-	for _, child := range node.Content {
+	for i, child := range node.Content {
 		expanded, err := d.expand(child, left, depth+1, via)
 		if err != nil {
 			return nil, err
 		}
-		result.Content = append(result.Content, expanded)
+		result.Content[i] = expanded
 	}
 	if result.Kind == yaml.MappingNode {
-		return &result, d.merge(&result)
+		return result, d.merge(result)
 	}
-	return &result, nil
+	return result, nil
 }
 
 // merge replaces each << by the fields it brings that the mapping lacks.
 func (d *document) merge(mapping *yaml.Node) error {
 	own := mapping.Content
+	if !slices.ContainsFunc(own, func(n *yaml.Node) bool { return n.Tag == "!!merge" || strings.HasPrefix(n.Value, noBreakSpace) }) {
+		return nil
+	}
 	var present map[string]bool
 	mapping.Content = make([]*yaml.Node, 0, len(own))
 	for i := 0; i+1 < len(own); i += 2 {

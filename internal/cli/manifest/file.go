@@ -19,22 +19,28 @@ const (
 	MaxBytes     = 16 << 20
 	MaxDepth     = 100
 	MaxDocuments = 20_000
-	// MaxEntries bounds lines, commas and brackets together, and so the values
-	// that the parser has to hold.
+	// MaxEntries bounds lines, commas, brackets and the dashes of lists within
+	// lists together, and so the values that the parser has to hold.
 	MaxEntries = 1_000_000
 	// MaxAliasedValues and MaxAliasedBytes bound what aliases may add.
 	MaxAliasedValues = 200_000
 	MaxAliasedBytes  = 4 * MaxBytes
 )
 
-// Error is a fault in a manifest, at a line.
+// Error is a fault in a manifest.
 type Error struct {
-	File    string
+	File string
+	// Line is zero for a fault of the whole file.
 	Line    int
 	Problem string
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Problem) }
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.File + ": " + e.Problem
+	}
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Problem)
+}
 
 // File is one parsed input.
 type File struct {
@@ -52,33 +58,37 @@ type document struct {
 	// linesBefore turns a line of the text into a line of the file.
 	linesBefore int
 	json        bool
+	// template says that the text holds the braces of a Go template.
+	template bool
 	// root has no aliases or merge keys left. It is nil for an empty document.
 	root    *yaml.Node
 	removed map[*yaml.Node]bool
 }
 
-// Read parses a stream of YAML documents or JSON values.
-func Read(name string, in io.Reader) (*File, error) {
-	text, err := ReadText(in, MaxBytes)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+// Parse reads a stream of YAML documents or JSON values.
+func Parse(name, text string) (*File, error) {
+	if len(text) > MaxBytes {
+		return nil, &Error{File: name, Problem: fmt.Sprintf("the input is larger than the limit of %d MiB", MaxBytes>>20)}
 	}
 	file := &File{Name: name, crlf: strings.Contains(text, "\r\n")}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	// Files that were joined with cat have a mark at each seam.
+	text = strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark, "\n")
 	if err := checkCharacters(name, text); err != nil {
 		return nil, err
 	}
-	if strings.Count(text, "\n")+strings.Count(text, ",")+strings.Count(text, "[")+strings.Count(text, "{") > MaxEntries {
-		return nil, fmt.Errorf("%s: the input is past the limit of %d lines, commas and brackets", name, MaxEntries)
+	if countEntries(text) > MaxEntries {
+		return nil, &Error{File: name, Problem: fmt.Sprintf("the input is past the limit of %d lines, commas, brackets and nested dashes", MaxEntries)}
 	}
 	parts := split(text)
 	if len(parts) > MaxDocuments {
-		return nil, fmt.Errorf("%s: the input is past the limit of %d documents", name, MaxDocuments)
+		return nil, &Error{File: name, Problem: fmt.Sprintf("the input is past the limit of %d documents", MaxDocuments)}
 	}
 	budget := newBudget()
 	linesBefore := 0
 	for _, part := range parts {
 		d := &document{file: file, text: part, linesBefore: linesBefore, removed: map[*yaml.Node]bool{}}
+		d.template = strings.Contains(part, "{{ ") || strings.Contains(part, "{{-")
 		if err := d.parse(budget); err != nil {
 			return nil, err
 		}
@@ -86,6 +96,28 @@ func Read(name string, in io.Reader) (*File, error) {
 		linesBefore += strings.Count(part, "\n")
 	}
 	return file, nil
+}
+
+// countEntries counts each character that can begin a value, before a parser
+// spends a few hundred bytes on it.
+func countEntries(text string) int {
+	count, afterIndicator := 0, false
+	for i, r := range text {
+		switch r {
+		case ' ', '\t':
+		case '\n', ',', '[', '{', '\u0085', '\u2028', '\u2029':
+			count, afterIndicator = count+1, false
+		case '-', '?', ':':
+			indicator := strings.HasPrefix(text[i+1:], " ") || strings.HasPrefix(text[i+1:], "\t")
+			if indicator && afterIndicator {
+				count++
+			}
+			afterIndicator = indicator
+		default:
+			afterIndicator = false
+		}
+	}
+	return count
 }
 
 // Problems lists the fields that had the wrong shape when they were looked at.
@@ -129,7 +161,7 @@ func (d *document) parseYAML() (*yaml.Node, error) {
 	// A directive belongs to the next document, and changes nothing here.
 	text := d.text
 	if strings.Contains(text, "%YAML") {
-		text = regexp.MustCompile(`(?m)^%YAML`).ReplaceAllString(text, "#YAML")
+		text = strings.ReplaceAll("\n"+text, "\n%YAML", "\n#YAML")[1:]
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var root, extra yaml.Node
@@ -161,6 +193,9 @@ func (d *document) syntaxError(err error) error {
 		return d.tooDeep(line)
 	}
 	for _, slip := range slips {
+		if !strings.Contains(d.text, slip.holds) {
+			continue
+		}
 		if at := regexp.MustCompile("(?m)" + slip.pattern).FindStringIndex(d.text); at != nil {
 			problem += fmt.Sprintf("; line %d %s", d.linesBefore+lineOf(at[0]), slip.advice)
 			break
@@ -184,12 +219,12 @@ func (d *document) firstLineWith(problem string) int {
 }
 
 // slips are the usual causes behind the parser's own words.
-var slips = []struct{ pattern, advice string }{
-	{"^```", "is a Markdown fence: remove it"},
-	{`^ *\t+ *[^\s#]`, "is indented with a tab, and YAML takes only spaces"},
-	{`(^ *|[:-])` + noBreakSpace, "has a no-break space (U+00A0) in place of a plain one"},
-	{`\{\{`, "looks like a template: render it first, as with helm template"},
-	{`^\s*//`, "is a // comment, which neither JSON nor YAML has"},
+var slips = []struct{ holds, pattern, advice string }{
+	{"```", "^```", "is a Markdown fence: remove it"},
+	{"\t", `^ *\t+ *[^\s#]`, "is indented with a tab, and YAML takes only spaces"},
+	{noBreakSpace, `(^ *|[:-])` + noBreakSpace, "has a no-break space (U+00A0) in place of a plain one"},
+	{"{{", `\{\{`, "looks like a template: render it first, as with helm template"},
+	{"//", `^[ \t]*//`, "is a // comment, which neither JSON nor YAML has"},
 }
 
 func (d *document) tooDeep(line int) error {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -14,7 +15,7 @@ import (
 // surrogate pairs and a tab before the first brace.
 
 func looksLikeJSON(text string) bool {
-	text = strings.TrimSpace(text)
+	text = strings.TrimLeft(text, " \t\n")
 	return strings.HasPrefix(strings.TrimLeft(text, "[{ \t\n"), `"`) && strings.ContainsAny(text[:1], "[{")
 }
 
@@ -100,4 +101,55 @@ func (r *jsonReader) next() (*yaml.Node, error) {
 		node.Value = fmt.Sprint(token)
 	}
 	return node, err
+}
+
+// JSON is the value as JSON. Its time is linear in the number of keys, which that
+// of the YAML library's own decoder is not.
+func (v Value) JSON() ([]byte, error) { return v.document.appendJSON(nil, v.node) }
+
+func (d *document) appendJSON(out []byte, node *yaml.Node) ([]byte, error) {
+	if node.Kind == yaml.ScalarNode {
+		return appendScalar(out, node), nil
+	}
+	brackets, step := "[]", 1
+	var lines map[string]int
+	if node.Kind == yaml.MappingNode {
+		brackets, step, lines = "{}", 2, map[string]int{}
+	}
+	out = append(out, brackets[0])
+	for i := 0; i < len(node.Content); i += step {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if key := node.Content[i]; lines != nil {
+			if first, twice := lines[key.Value]; twice {
+				return nil, d.errorAt(key.Line, fmt.Sprintf("%.40q is set twice, first on line %d", key.Value, d.linesBefore+first))
+			}
+			lines[key.Value] = key.Line
+			out = append(appendString(out, key.Value), ':')
+		}
+		var err error
+		if out, err = d.appendJSON(out, node.Content[i+step-1]); err != nil {
+			return nil, err
+		}
+	}
+	return append(out, brackets[1]), nil
+}
+
+func appendScalar(out []byte, node *yaml.Node) []byte {
+	switch tag := node.ShortTag(); {
+	case tag == "!!null":
+		return append(out, "null"...)
+	case tag == "!!bool":
+		value, _ := boolOf(node.Value)
+		return strconv.AppendBool(out, value)
+	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
+		return append(out, node.Value...)
+	}
+	return appendString(out, node.Value)
+}
+
+func appendString(out []byte, text string) []byte {
+	quoted, _ := json.Marshal(text) // A string always encodes.
+	return append(out, quoted...)
 }

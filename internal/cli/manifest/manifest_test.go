@@ -17,9 +17,13 @@ spec:
   - name: app
 `
 
+func read(text string) (*File, error) {
+	return Inputs{Stdin: strings.NewReader(text), ReadText: ReadText}.read("-")
+}
+
 func mustRead(t *testing.T, text string) *File {
 	t.Helper()
-	file, err := Read("f", strings.NewReader(text))
+	file, err := read(text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,8 +65,7 @@ func TestFormsGiveTheSamePod(t *testing.T) {
 			if len(objects) != 1 || len(file.Problems()) > 0 {
 				t.Fatalf("%d objects, problems %v", len(objects), file.Problems())
 			}
-			spec, _ := objects[0].PodSpec()
-			field := spec.Field("containers").Items()[0].Field("name")
+			field := objects[0].Pods()[0].Containers[0].Field("name")
 			got := fmt.Sprintf("%s %s=%s:%d", objects[0].Name(), field.Path, field.Text(), field.Line())
 			if want := fmt.Sprintf("Pod/web spec.containers[0].name=app:%d", form.line); got != want {
 				t.Errorf("got %s, want %s", got, want)
@@ -81,31 +84,33 @@ func aliasBomb() string {
 
 func TestBadInputNamesCauseAndLine(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
-		{plain + "---\na: 1\nb: c: d\n", "f:8: not valid YAML"},
+		{plain + "---\na: 1\nb: c: d\n", "<stdin>:8: not valid YAML"},
 		{"a:\n\tb: 1\n", "line 2 is indented with a tab"},
-		{"a:\n\u00a0\u00a0b: 1\n", "f:2: this line is indented with no-break"},
+		{"a:\n\u00a0\u00a0b: 1\n", "<stdin>:2: this line is indented with no-break"},
 		{"a: 1\n{{- if .Values.x }}\nb: 2\n", "helm template"},
-		{"a: 1\nb: *gone\n", "f:2: not valid YAML: unknown anchor"},
-		{"a: 1\n# caf\xe9\n", "f:2: this line is not valid UTF-8"},
-		{"a: 1\nb: \x1b\n", "f:2: the control character U+001B"},
-		{"{\"a\": 1,\n\"b\": [}", "f:2: not valid JSON"},
+		{"a: 1\nb: *gone\n", "<stdin>:2: not valid YAML: unknown anchor"},
+		{"a: 1\n# caf\xe9\n", "<stdin>:2: this line is not valid UTF-8"},
+		{"a: 1\nb: \x1b\n", "<stdin>:2: the control character U+001B"},
+		{"{\"a\": 1,\n\"b\": [}", "<stdin>:2: not valid JSON"},
 		{aliasBomb(), "aliases expand past the limit"},
 		{"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 100) + "]", "aliases expand past the limit"},
 		{"a: &a [*a]", "limit of 100 levels"},
 		{strings.Repeat("[", 101) + strings.Repeat("]", 101), "limit of 100 levels"},
 		{strings.Repeat(`{"a":`, 20000), "limit of 100 levels"},
 		{strings.Repeat("#", MaxBytes+1), "limit of 16 MiB"},
-		{plain + plain, "f:6: kind is set twice, first on line 1"},
+		{plain + plain, "<stdin>:6: kind is set twice, first on line 1"},
 		{"```yaml\n" + plain, "line 1 is a Markdown fence"},
 		{"a:\u00a01\nb: 2\n", "line 1 has a no-break space"},
-		{"kind: Pod.\n", `f:1: kind is "Pod."`},
-		{plain + "    image: b\n   x: 1\ny: 2\n", "f:7: not valid YAML"},
+		{"kind: Pod.\n", `<stdin>:1: kind is "Pod."`},
+		{plain + "    image: b\n   x: 1\ny: 2\n", "<stdin>:7: not valid YAML"},
 		{"[" + strings.Repeat("1,", MaxEntries) + "]", "limit of 1000000 lines"},
+		{strings.Repeat("- - - - - - - - - - a\n", MaxEntries/10+1), "limit of 1000000 lines"},
+		{strings.Repeat("- a\u2028", MaxEntries+1), "limit of 1000000 lines"},
 		{strings.Repeat("---\n", MaxDocuments+1), "limit of 20000 documents"},
-		{"spec: {}\n", "f:1: the document has no kind"},
-		{"just words\n", "f:1: the document must be a mapping"},
+		{"spec: {}\n", "<stdin>:1: the document has no kind"},
+		{"just words\n", "<stdin>:1: the document must be a mapping"},
 	} {
-		file, err := Read("f", strings.NewReader(c.text))
+		file, err := read(c.text)
 		if err == nil {
 			file.Objects()
 			err = errors.Join(file.Problems()...)
@@ -117,7 +122,7 @@ func TestBadInputNamesCauseAndLine(t *testing.T) {
 }
 
 func TestCustomResourcesAreNotWorkloads(t *testing.T) {
-	if _, ok := mustRead(t, "apiVersion: batch.volcano.sh/v1alpha1\nkind: Job\n").Objects()[0].PodSpec(); ok {
+	if pods := mustRead(t, "apiVersion: batch.volcano.sh/v1alpha1\nkind: Job\n").Objects()[0].Pods(); len(pods) > 0 {
 		t.Error("a custom Job was taken for a batch one")
 	}
 }
@@ -170,7 +175,7 @@ func FuzzReadAndRemove(f *testing.F) {
 		f.Add(c[0])
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Read("f", strings.NewReader(text))
+		file, err := read(text)
 		if err != nil {
 			return
 		}

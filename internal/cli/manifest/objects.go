@@ -14,17 +14,6 @@ type Object struct {
 	Kind string
 }
 
-// podSpecs says where each kind of workload keeps its pod's spec.
-var podSpecs = map[string]string{
-	"pod":         "spec",
-	"deployment":  "spec.template.spec",
-	"statefulset": "spec.template.spec",
-	"daemonset":   "spec.template.spec",
-	"replicaset":  "spec.template.spec",
-	"job":         "spec.template.spec",
-	"cronjob":     "spec.jobTemplate.spec.template.spec",
-}
-
 // Objects lists the file's objects, with lists unpacked. Documents that are not
 // meant for Kubernetes, such as a chart's values, are left out.
 func (f *File) Objects() []Object {
@@ -39,8 +28,9 @@ func (f *File) Objects() []Object {
 
 func appendObjects(objects []Object, v Value, impliedKind string) []Object {
 	if v.node.Kind == yaml.SequenceNode {
-		for _, item := range v.Items() {
-			if item.node.Kind == yaml.MappingNode {
+		for i, node := range v.node.Content {
+			if node.Kind == yaml.MappingNode {
+				item := v.item(i)
 				item.Path = ""
 				objects = appendObjects(objects, item, impliedKind)
 			}
@@ -54,8 +44,8 @@ func appendObjects(objects []Object, v Value, impliedKind string) []Object {
 		v.Complain("has no kind")
 	case kind == "":
 	case !ValidKind(kind):
-		v.Field("kind").Complain("is %q, which is not the name of a kind", kind)
-	case isList && len(items.Items()) > 0:
+		v.Field("kind").Complain("is %.80q, which is not the name of a kind", kind)
+	case isList && !items.Empty() && items.is(yaml.SequenceNode, "a list"):
 		return appendObjects(objects, items, itemKind)
 	default:
 		return append(objects, Object{v, kind})
@@ -66,25 +56,24 @@ func appendObjects(objects []Object, v Value, impliedKind string) []Object {
 // ValidKind reports whether any kind could have this name. An object with
 // another is a slip, and must not be passed over as some other kind.
 func ValidKind(kind string) bool {
-	return !strings.ContainsFunc(strings.ToLower(kind), func(r rune) bool {
+	const longest = 63
+	return len(kind) <= longest && !strings.ContainsFunc(strings.ToLower(kind), func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-'
 	})
-}
-
-// PodSpec is the spec of a workload's pods. It reports false for other kinds,
-// and for custom resources that borrow a workload's name.
-func (o Object) PodSpec() (Value, bool) {
-	path, known := podSpecs[strings.ToLower(o.Kind)]
-	group, _, grouped := strings.Cut(o.Field("apiVersion").Text(), "/")
-	if !known || (grouped && !slices.Contains([]string{"apps", "batch", "extensions"}, group)) {
-		return Value{}, false
-	}
-	return o.Get(path), true
 }
 
 // Name is Kind/name, or Kind/namespace/name where the manifest gives a namespace.
 func (o Object) Name() string {
 	metadata := o.Field("metadata")
 	parts := []string{o.Kind, metadata.Field("namespace").Text(), cmp.Or(metadata.Field("name").Text(), metadata.Field("generateName").Text())}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/")
+	return Clip(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/"))
+}
+
+// Group is the object's API group, which is empty for the core group.
+func (o Object) Group() string {
+	group, _, grouped := strings.Cut(o.Field("apiVersion").Text(), "/")
+	if !grouped {
+		return ""
+	}
+	return group
 }

@@ -24,13 +24,7 @@ func ReadText(in io.Reader, limit int) (string, error) {
 	} else if ascii(1, 0) {
 		mark = "\xfe\xff"
 	}
-	decoded, err := text.Read(io.MultiReader(strings.NewReader(mark), buffered), limit+len(mark))
-	return withoutSeams(decoded), err
-}
-
-// withoutSeams drops the byte order marks of files that were joined with cat.
-func withoutSeams(joined string) string {
-	return strings.ReplaceAll(strings.TrimLeft(joined, byteOrderMark), "\n"+byteOrderMark, "\n")
+	return text.Read(io.MultiReader(strings.NewReader(mark), buffered), limit+len(mark))
 }
 
 const (

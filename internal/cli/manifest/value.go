@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -17,6 +18,39 @@ type Value struct {
 	document  *document
 	node, key *yaml.Node
 	parent    *Value
+	// lenient is set below a place whose schema is unknown, where no shape is wrong.
+	lenient bool
+}
+
+// Lenient reports a value of an unknown schema, about which Complain says nothing.
+func (v Value) Lenient() bool { return v.lenient }
+
+// Loosely is the same value, but Lenient.
+func (v Value) Loosely() Value {
+	v.lenient = true
+	return v
+}
+
+// Clip shortens a name or path that is far longer than any real one, since every
+// finding repeats it.
+func Clip(name string) string {
+	const longest = 512
+	if len(name) > longest {
+		return strings.ToValidUTF8(name[:longest], "") + "..."
+	}
+	return name
+}
+
+func (v *Value) child(path string, key, node *yaml.Node) Value {
+	return Value{Path: Clip(path), document: v.document, node: node, key: key, parent: v, lenient: v.lenient}
+}
+
+func (v *Value) field(name string, key, node *yaml.Node) Value {
+	return v.child(strings.TrimPrefix(v.Path+"."+Clip(name), "."), key, node)
+}
+
+func (v *Value) item(i int) Value {
+	return v.child(v.Path+"["+strconv.Itoa(i)+"]", nil, v.node.Content[i])
 }
 
 // Exists reports whether the place holds anything but null.
@@ -45,7 +79,7 @@ func (v Value) Get(path string) Value {
 
 // Field is one field of a mapping.
 func (v Value) Field(name string) Value {
-	field := Value{Path: strings.TrimPrefix(v.Path+"."+name, "."), document: v.document, parent: &v}
+	field := v.field(name, nil, nil)
 	if !v.is(yaml.MappingNode, "a mapping") {
 		return field
 	}
@@ -67,8 +101,8 @@ func (v Value) Items() []Value {
 		return nil
 	}
 	items := make([]Value, len(v.node.Content))
-	for i, node := range v.node.Content {
-		items[i] = Value{Path: fmt.Sprintf("%s[%d]", v.Path, i), document: v.document, node: node, parent: &v}
+	for i := range items {
+		items[i] = v.item(i)
 	}
 	return items
 }
@@ -119,15 +153,15 @@ func (v Value) NeedsQuotes() bool {
 	return isSwitch || v.node.ShortTag() == "!!int" || v.node.ShortTag() == "!!float"
 }
 
-// Decode stores the value in what a pointer points to.
-func (v Value) Decode(into any) error { return v.node.Decode(into) }
-
 // Complain adds a problem with this value to its file's.
 func (v Value) Complain(format string, args ...any) {
 	const mostProblems = 20
 	file := v.document.file
+	if v.lenient || len(file.problems) >= mostProblems {
+		return
+	}
 	problem := &Error{file.Name, v.Line(), cmp.Or(v.Path, "the document") + " " + fmt.Sprintf(format, args...)}
-	if len(file.problems) < mostProblems && !slices.ContainsFunc(file.problems, func(known error) bool { return known.Error() == problem.Error() }) {
+	if !slices.ContainsFunc(file.problems, func(known error) bool { return known.Error() == problem.Error() }) {
 		file.problems = append(file.problems, problem)
 	}
 }
@@ -137,7 +171,7 @@ func (v Value) is(kind yaml.Kind, name string) bool {
 		return false
 	}
 	if v.node.Kind != kind {
-		if strings.Contains(v.document.text, "{{ ") || strings.Contains(v.document.text, "{{-") {
+		if v.document.template {
 			name += "; if this is a template, render it first, as with helm template"
 		}
 		v.Complain("must be %s", name)

@@ -47,7 +47,7 @@ func (c Colour) Of(text string) Span { return Span{c, text} }
 func NewPage(out io.Writer) *Page {
 	const widest = 110
 	p := &Page{out: out}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if file, ok := out.(*os.File); ok && IsTerminal(file) {
 		p.coloured = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && showsColour(file)
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
 			p.width = min(width, widest)
@@ -104,4 +104,10 @@ func Counted(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// IsTerminal reports whether a person reads what is written.
+func IsTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
