@@ -7,11 +7,12 @@ FUZZ_TIME ?= 10s
 # Packages under test/ bring a node of their own; the rest are unit tests.
 UNIT := ./cmd/... ./internal/... ./pkg/...
 ON_NODE := go test -count=1 -p 2 -parallel 16 -timeout 30m $(GO_TEST_FLAGS)
+STACK_TESTS := test-debian test-crun test-containerd-1.7 test-containerd-2.3 test-kubelet-1.37
 SCRIPTS = $(shell git grep -lIE '^.!.*(bash|/sh)$$' -- .ci hack ':!*.go')
 with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-unit test-e2e test-windows test-stacks test-debian test-crun
+.PHONY: help build demo test test-unit test-e2e test-windows test-stacks $(STACK_TESTS) test-gvisor test-vm
 .PHONY: bench chaos fuzz
 .PHONY: lint lint-linux lint-windows lint-scripts dist kind-up kind-down e2e-kind clean
 
@@ -41,15 +42,22 @@ test-sysctls: ## Compare every sysctl verdict with the runtime's, not a sample (
 test-windows: ## Run crishim.exe and its installer under Wine (Linux)
 	hack/windows/test-wine
 
-test-stacks: test-debian test-crun ## Run test/e2e and test/evidence on the other container runtimes
+test-stacks: $(STACK_TESTS) test-gvisor ## Run test/e2e and test/evidence on other runtimes and kubelets (Linux, root)
 
-test-debian test-crun:
+$(STACK_TESTS):
 	CRISHIM_TEST_STACK=$(@:test-%=%) $(ON_NODE) ./test/e2e ./test/evidence
+
+# gVisor is a second handler beside the default stack, so only the tests that use one differ.
+test-gvisor:
+	CRISHIM_TEST_STACK=gvisor $(ON_NODE) -run OwnKernel ./test/e2e
+
+test-vm: ## Test on a virtual machine with systemd, cgroup v2, and AppArmor or SELinux (Linux, root)
+	go test -tags vm -count=1 -v -timeout 3h $(GO_TEST_FLAGS) ./test/vm
 
 lint: lint-linux lint-windows lint-scripts ## Run every linter
 
 lint-linux lint-windows:
-	GOOS=$(@:lint-%=%) go vet -tags bench,kind,wine ./...
+	GOOS=$(@:lint-%=%) go vet -tags bench,kind,vm,wine ./...
 	$(call with,golangci-lint) GOOS=$(@:lint-%=%) golangci-lint run --allow-parallel-runners
 
 lint-scripts:

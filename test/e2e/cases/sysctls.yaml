@@ -89,7 +89,7 @@ cases:
       securityContext: {sysctls: [{name: net.core.rmem_max, value: "1000000"}]}
 
   - name: sysctl-user-namespace
-    except: {debian: containerd 1.6 has no user namespaces}
+    except: {debian: containerd 1.6 has no user namespaces, containerd-1.7: the kubelet refuses user namespaces before containerd 2.0}
     want: failed
     reason: InvalidSysctl
     mentions: [net.ipv4.ping_group_range]
@@ -147,7 +147,7 @@ cases:
       securityContext: {sysctls: [{name: net.ipv4.ip_local_port_range, value: "500 60000"}, {name: net.ipv4.ip_unprivileged_port_start, value: "100"}]}
 
   - name: sysctl-order-with-containerds-default
-    except: {debian: containerd 1.6 adds no default sysctls}
+    except: {debian: containerd 1.6 adds no default sysctls, containerd-1.7: containerd 1.7 adds no default sysctls}
     want: runs
     logs: ["500 60000 0"]
     container:
@@ -165,7 +165,7 @@ cases:
 
   - name: sysctl-order-in-user-namespace
     want: runs
-    except: {debian: containerd 1.6 has no user namespaces, crun: on the test node crun may not read the shm directory of a pod with a user namespace}
+    except: {debian: containerd 1.6 has no user namespaces, containerd-1.7: the kubelet refuses user namespaces before containerd 2.0, crun: on the test node crun may not read the shm directory of a pod with a user namespace}
     logs: ["500 60000 100"]
     container:
       command: [sh, "-c", "cd /proc/sys/net/ipv4; echo $(cat ip_local_port_range ip_unprivileged_port_start); sleep 3600"]
