@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crishim/crishim/internal/cli/explain"
+	"github.com/crishim/crishim/internal/cli/explain/onnode"
 	"github.com/crishim/crishim/internal/cli/manifest"
 	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/daemon/config"
@@ -33,9 +34,9 @@ func newExplainCommand() *cobra.Command {
 		Long: `Explain why a pod does not start.
 
   TEXT           a runtime's error, bare or inside an event or a log line
-  REASON         a reason that crishim reports, such as InvalidSysctl
+  REASON         a reason or an exit code, such as CrashLoopBackOff or 78
   NAMESPACE/POD  a pod on this node, from its spec, files and log; needs root
-  -              standard input: an error's text, or kubectl get pods -o json
+  -              standard input: a log, or what kubectl get or describe prints
 
 Exit codes: 1 if a pod is stuck, 2 for bad input or unreadable evidence, else 0.`,
 		Example: `  crishim explain 'exec /app/server: exec format error'
@@ -62,7 +63,7 @@ Exit codes: 1 if a pod is stuck, 2 for bad input or unreadable evidence, else 0.
 
 func completeReasons(_ *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var reasons []cobra.Completion
-	for _, entry := range explain.Reasons() {
+	for _, entry := range crierrors.FullCatalogue() {
 		if len(args) == 0 && strings.HasPrefix(strings.ToLower(string(entry.Reason)), strings.ToLower(prefix)) {
 			reasons = append(reasons, cobra.CompletionWithDesc(string(entry.Reason), entry.Meaning))
 		}
@@ -79,7 +80,7 @@ func (e *explainer) run(subject string) error {
 		if err != nil {
 			return badInput(fmt.Errorf("standard input: %w", err))
 		}
-		subject = strings.TrimSpace(text)
+		subject = strings.TrimSpace(strings.TrimLeft(text, "\uFEFF"))
 	}
 	if subject == "" {
 		// A kubectl that failed upstream in a pipe must not pass for healthy pods.
@@ -91,19 +92,37 @@ func (e *explainer) run(subject string) error {
 	if near := explain.NearReason(subject); near != "" {
 		return badInput(fmt.Errorf("%q is not a reason; did you mean %s?", subject, near))
 	}
-	pods, arePods, err := explain.ParsePods(subject)
-	switch {
-	case err != nil:
+	var rules explain.Explainer
+	report, pasted, err := rules.Objects(subject, time.Now().Add(-e.stuckAfter))
+	if err != nil {
 		return badInput(err)
-	case arePods:
-		return e.printReport(explain.Pods(pods, time.Now().Add(-e.stuckAfter)))
 	}
-	answer := explain.Text(subject)
+	if report == nil && pasted == nil {
+		pasted = rules.Text(subject)
+	}
+	if rules.Partial {
+		e.command.PrintErrln("crishim: warning: the input holds more different errors than are examined in one run; give it less")
+	}
+	if report != nil {
+		return e.printReport(*report)
+	}
+	return e.printPasted(pasted)
+}
+
+func (e *explainer) printPasted(pasted *explain.Pasted) error {
 	if *e.format == output.JSON {
-		return output.WriteJSON(e.command.OutOrStdout(), answer)
+		return output.WriteJSON(e.command.OutOrStdout(), pasted)
 	}
 	p := output.NewPage(e.command.OutOrStdout())
-	printAnswer(p, "", answer)
+	if len(pasted.Problems) == 0 {
+		pasted.Print(p, "")
+	}
+	for i, problem := range pasted.Problems {
+		if i > 0 {
+			p.Heading()
+		}
+		problem.Print(p, problem.Who())
+	}
 	return p.Flush()
 }
 
@@ -114,11 +133,11 @@ func (e *explainer) podOnNode(namespace, name string) error {
 	}
 	ctx, cancel := context.WithTimeout(e.command.Context(), time.Minute)
 	defer cancel()
-	report, err := explain.Node{Runtime: settings.Runtime, StateDir: settings.StateDir, OS: runtime.GOOS}.Pod(ctx, namespace, name)
+	report, err := onnode.Node{Runtime: settings.Runtime, StateDir: settings.StateDir, OS: runtime.GOOS}.Pod(ctx, namespace, name)
 	switch {
 	case err == nil:
 		return e.printReport(report)
-	case errors.Is(err, explain.ErrNoSuchPod):
+	case errors.Is(err, onnode.ErrNoSuchPod):
 		err = fmt.Errorf("%w\nA sandbox that fails leaves nothing behind. Its error is in the pod's events:\n"+
 			"  kubectl describe pod -n %s %s | crishim explain -", err, namespace, name)
 	case report.Stuck > 0:
@@ -136,7 +155,7 @@ func (e *explainer) printEntry(entry crierrors.Entry) error {
 		}{entry, entry.Meaning + " " + entry.Fix})
 	}
 	p := output.NewPage(e.command.OutOrStdout())
-	printAnswer(p, "", explain.Answer{Reason: entry.Reason, Class: entry.Class, Cause: entry.Meaning, Fix: entry.Fix})
+	explain.Say(entry.Reason, entry.Class, entry.Meaning, entry.Fix).Print(p, "")
 	return p.Flush()
 }
 
@@ -155,11 +174,7 @@ func (e *explainer) printReport(report explain.Report) error {
 
 func reportPage(p *output.Page, report explain.Report) *output.Page {
 	for _, problem := range report.Problems {
-		who := strings.TrimPrefix(problem.Namespace+"/"+problem.Pod, "/")
-		if problem.Container != "" {
-			who += ", container " + problem.Container
-		}
-		printAnswer(p, who+": ", problem.Answer)
+		problem.Print(p, problem.Who())
 		p.Heading()
 	}
 	line := fmt.Sprintf("%s: %d stuck", output.Counted(report.Pods, "pod"), report.Stuck)
@@ -168,24 +183,4 @@ func reportPage(p *output.Page, report explain.Report) *output.Page {
 	}
 	p.Heading(output.Bold.Of(line + "."))
 	return p
-}
-
-var classLabels = map[crierrors.Class]output.Span{
-	crierrors.ClassSpec:      output.Red.Of(" (spec: the pod or its image has to change)"),
-	crierrors.ClassNode:      output.Yellow.Of(" (node: needs a change on a node)"),
-	crierrors.ClassTransient: output.Cyan.Of(" (transient: may pass by itself)"),
-}
-
-func printAnswer(p *output.Page, who string, answer explain.Answer) {
-	class := classLabels[answer.Class]
-	if answer.Unconfirmed {
-		class.Text = " (" + string(answer.Class) + ", unconfirmed)"
-	}
-	if answer.Reason == "" {
-		answer.Reason = crierrors.Reason(crierrors.ClassUnknown)
-	}
-	p.Heading(output.Bold.Of(who), class.Colour.Of(string(answer.Reason)), output.Plain.Of(class.Text))
-	p.Detail("", answer.Cause)
-	p.Detail("Fix: ", answer.Fix)
-	p.Detail("Runtime said: ", answer.RuntimeSaid)
 }

@@ -1,7 +1,85 @@
 package errors
 
 // clusterRecords are the reasons for a pod that stops short of the runtime, or
-// gets past it. Most are Kubernetes' own.
+// gets past it. Most are Kubernetes' own, so they have no constants here.
 func clusterRecords() []record {
-	return nil
+	const (
+		fixImage  = "Check the image's name and tag, the pod's imagePullSecrets, and that the node can reach the registry."
+		fixLog    = "Read its log with kubectl logs --previous, or run crishim explain NAMESPACE/POD on its node."
+		fixEvents = "Run kubectl crishim why, or pipe the pod's events in: kubectl describe pod NAME | crishim explain -."
+		fixHook   = "Run the hook by hand in the container, and correct it under lifecycle."
+	)
+	return []record{
+		offline("FailedCreate", ClassSpec,
+			"The workload's controller cannot create a pod: admission or a quota refuses it.",
+			"Change the pod's template, or what refuses it."),
+		offline("Suspended", ClassTransient,
+			"The workload is suspended or paused, so it makes no new pods.",
+			"Resume it, or wait for the queue that holds it."),
+		offline("ProgressDeadlineExceeded", ClassUnknown,
+			"The Deployment's rollout has made no progress for progressDeadlineSeconds.", fixEvents),
+		offline("BackoffLimitExceeded", ClassUnknown,
+			"The Job's pods have failed more often than its backoffLimit allows.", "Read its pods' logs, and create the Job again."),
+		offline("WorkloadFailed", ClassUnknown,
+			"The workload's controller has given up on it.", "Read its pods' logs and its status, and create it again."),
+		offline("WorkloadNotReady", ClassUnknown,
+			"The workload is not ready, and none of its pods shows why.", "Look at its status and events, and at its controller."),
+		offline("Pending", ClassUnknown,
+			"The pod has no node yet, or its containers have not started.", fixEvents),
+		offline("Unschedulable", ClassNode,
+			"The scheduler finds no node that fits the pod.", "Relax what the pod asks for, or add a node that fits."),
+		offline("SchedulingGated", ClassTransient,
+			"The pod has scheduling gates, so the scheduler leaves it alone.", "Look at the controller that should remove spec.schedulingGates."),
+		offline("NotScheduled", ClassUnknown,
+			"No scheduler has looked at the pod.", "Check spec.schedulerName, and that this scheduler runs."),
+		offline("NodeNotReady", ClassNode,
+			"The pod's node is not ready, or is gone.", "Mend the node, or delete the pod so that another takes its place."),
+		offline("ProvisioningFailed", ClassNode,
+			"No volume can be made for a PersistentVolumeClaim.", "Check the claim's storageClassName, and that class's provisioner."),
+		offline("FailedAttachVolume", ClassTransient,
+			"A volume cannot be attached to the pod's node.", "If this lasts, check the storage driver's controller."),
+		offline("FailedMount", ClassTransient,
+			"The kubelet cannot mount one of the pod's volumes.", "If this lasts, check the storage driver's pod on this node, and the storage behind it."),
+		offline("ContainerCreating", ClassUnknown,
+			"The pod has a node, its containers have not started, and only its events say why.", fixEvents),
+		offline("PodInitializing", ClassUnknown,
+			"An init container is still at work.", "Read its log with kubectl logs -c NAME."),
+		offline("FailedCreatePodSandBox", ClassUnknown,
+			"The runtime cannot make the pod's sandbox.", "Look in containerd's log on the node."),
+		offline("ErrImagePull", ClassUnknown, "The image could not be pulled.", fixImage),
+		offline("ImagePullBackOff", ClassUnknown, "The image could not be pulled, and the kubelet waits to try again.", fixImage),
+		offline("ErrImageNeverPull", ClassNode,
+			"The image is not on the node, and imagePullPolicy is Never.", "Load the image onto the node, or change imagePullPolicy."),
+		offline("InvalidImageName", ClassSpec, "The image's name is malformed.", "Correct image."),
+		offline("CreateContainerConfigError", ClassUnknown,
+			"The kubelet cannot put the container's configuration together.",
+			"Create the Secret, ConfigMap or key that it names; for runAsNonRoot, set a numeric runAsUser."),
+		offline("CreateContainerError", ClassUnknown,
+			"The runtime cannot create the container, and the kubelet keeps trying.", fixEvents),
+		offline("RunContainerError", ClassUnknown,
+			"The runtime created the container but could not start it. Its last state has the cause.", fixEvents),
+		offline("StartError", ClassUnknown,
+			"The runtime could not start the container's process.", fixEvents),
+		offline("FailedPostStartHook", ClassSpec,
+			"The container's postStart hook failed, so the kubelet killed the container.", fixHook),
+		offline("PostStartHookError", ClassSpec,
+			"The container waits to be restarted after its postStart hook failed.", fixHook),
+		offline("FailedPreStopHook", ClassSpec,
+			"The container's preStop hook failed. The container was stopped all the same.", fixHook),
+		offline("Unhealthy", ClassTransient,
+			"A probe of the container fails.", "Check the probe against the program, and read the program's log."),
+		offline("ContainersNotReady", ClassUnknown,
+			"The container runs but does not pass its startup or readiness probe.",
+			"Read its log, or run crishim explain NAMESPACE/POD on its node."),
+		offline("CrashLoopBackOff", ClassUnknown,
+			"The container keeps ending, and the kubelet waits longer before each restart. Its last state has the cause.", fixLog),
+		offline("Error", ClassUnknown, "The container exited with a code other than 0.", fixLog),
+		offline("Completed", ClassUnknown,
+			"The container exited with code 0. The restart policy Always starts it again each time.",
+			"Give it a command that keeps running, or run it as a Job."),
+		offline("OOMKilled", ClassUnknown,
+			"The kernel killed the container for lack of memory.", "Raise resources.limits.memory, or make the program use less."),
+		offline("Evicted", ClassNode,
+			"The kubelet evicted the pod.", "Set requests and limits for the resource that it names, or free that resource on the node."),
+	}
 }

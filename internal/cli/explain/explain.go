@@ -1,14 +1,26 @@
-// Package explain says why a pod is stuck, from a pasted error, from pod
-// objects as kubectl prints them, or from evidence on the node.
+// Package explain says why pods are stuck, from pasted text or from pods and
+// their events. It reads nothing by itself.
 package explain
 
 import (
-	"slices"
+	"cmp"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
+	"time"
 
 	"github.com/crishim/crishim/pkg/errors"
+)
+
+// Outlook says whether it is worth waiting for a fault to pass.
+type Outlook int
+
+// The outlooks, from the best to the worst.
+const (
+	// MayPass is what a cluster often mends by itself, or may be about to.
+	MayPass Outlook = iota
+	// Doubtful is usually a mistake, though what it lacks may be on its way.
+	Doubtful
+	// Lasts until someone changes the workload.
+	Lasts
 )
 
 // Answer explains one failure.
@@ -20,16 +32,26 @@ type Answer struct {
 	Cause       string `json:"cause"`
 	Fix         string `json:"fix,omitempty"`
 	RuntimeSaid string `json:"runtimeSaid,omitempty"`
-	// Unconfirmed says that Cause lists causes which only evidence can tell apart.
-	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Unconfirmed says that only evidence can settle the cause.
+	Unconfirmed bool    `json:"unconfirmed,omitempty"`
+	Outlook     Outlook `json:"-"`
+	// Needs is the Secret, ConfigMap or claim that is missing or lacks a key, as in Secret/db.
+	Needs string `json:"-"`
 }
 
-// Problem is an answer about a pod, or about one of its containers.
+// Problem is an answer about a pod, one of its containers, or another object.
 type Problem struct {
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
 	Container string `json:"container,omitempty"`
+	// Object is set in place of Pod, as in replicaset/web-5d4f.
+	Object string `json:"object,omitempty"`
 	Answer
+	// Idle marks a pod that shows no fault, and has only been waiting since IdleSince.
+	Idle      bool      `json:"-"`
+	IdleSince time.Time `json:"-"`
+	// guessed says that the event behind it names no container.
+	guessed bool
 }
 
 // Report is the result for a number of pods.
@@ -41,7 +63,8 @@ type Report struct {
 	Starting int `json:"starting"`
 }
 
-func (r *Report) add(problems []Problem) {
+// Add counts one pod with its problems.
+func (r *Report) Add(problems []Problem) {
 	r.Pods++
 	if len(problems) > 0 {
 		r.Stuck++
@@ -49,92 +72,54 @@ func (r *Report) add(problems []Problem) {
 	}
 }
 
-func answerOf(d errors.Diagnosis) Answer {
-	return Answer{Reason: d.Reason, Class: d.Class, Message: d.Message(), Cause: d.Cause, Fix: d.Fix, RuntimeSaid: d.RuntimeSaid}
+// Of is a diagnosis as an answer.
+func Of(d errors.Diagnosis) Answer {
+	answer := Answer{Reason: d.Reason, Class: d.Class, Cause: d.Cause, Fix: d.Fix, RuntimeSaid: d.RuntimeSaid}
+	switch {
+	case d.Advisory:
+		answer.Outlook = Doubtful
+	case d.Class == errors.ClassSpec:
+		answer.Outlook = Lasts
+	}
+	return answer.Reworded(d.Cause, d.Fix)
 }
 
-func say(reason errors.Reason, class errors.Class, cause, fix string) Answer {
-	return answerOf(errors.Diagnosis{Reason: reason, Class: class, Cause: cause, Fix: fix})
+// Say makes an answer. An empty class, cause or fix stands for the reason's usual one.
+func Say(reason errors.Reason, class errors.Class, cause, fix string) Answer {
+	entry, _ := errors.LookupAny(reason)
+	return Of(errors.Diagnosis{
+		Reason: reason, Class: cmp.Or(class, entry.Class, errors.ClassUnknown),
+		Cause: cmp.Or(cause, entry.Meaning, "Kubernetes gives no message."), Fix: cmp.Or(fix, entry.Fix, "Look at the pod's events."),
+	})
 }
 
-// Text explains a runtime's error with no other evidence.
-func Text(text string) Answer {
-	if answer, ok := recognise(text); ok {
-		return answer
-	}
-	return say("", errors.ClassUnknown, "No rule matches this text.",
-		"Paste the whole error, as kubectl describe pod shows it, or run crishim explain NAMESPACE/POD on the pod's node.")
+// Reworded is the answer with another cause and fix.
+func (a Answer) Reworded(cause, fix string) Answer {
+	const longest = 2 << 10
+	a.Cause, a.Fix, a.RuntimeSaid = ends(cause, longest), ends(fix, longest), ends(a.RuntimeSaid, longest)
+	// With no class, since the cause already says what there is to say of it.
+	a.Message = errors.Diagnosis{Reason: a.Reason, Cause: a.Cause, Fix: a.Fix, RuntimeSaid: a.RuntimeSaid}.Message()
+	return a
 }
 
-func recognise(text string) (Answer, bool) {
-	if answer, ok := ownWords(text); ok {
-		return answer, true
-	}
-	if suspect := errors.Explain(text); suspect.Known() {
-		answer := answerOf(suspect.Diagnosis)
-		answer.Unconfirmed = suspect.Unconfirmed
-		return answer, true
-	}
-	if at := schedulerVerdict().FindStringIndex(text); at != nil {
-		line, _, _ := strings.Cut(text[at[0]:], "\n")
-		return unschedulable(line), true
-	}
-	return Answer{}, false
+// With is the answer with another outlook.
+func (a Answer) With(outlook Outlook) Answer {
+	a.Outlook = outlook
+	return a
 }
 
-// ownWords recognises an error that crishim has already described from
-// evidence, which says more than the runtime's text at its end.
-func ownWords(text string) (Answer, bool) {
-	first, found := len(text), errors.Entry{}
-	for _, entry := range errors.Catalogue() {
-		label := string(entry.Reason) + ": "
-		at := strings.Index(text, label)
-		if at >= 0 && at < first && (at == 0 || strings.ContainsRune(" \t\n\"", rune(text[at-1]))) {
-			first, found = at, entry
-		}
+// Sentence ends another program's text with a full stop.
+func Sentence(text string) string {
+	if text = strings.TrimSpace(text); text == "" || strings.HasSuffix(text, ".") {
+		return text
 	}
-	if found.Reason == "" {
-		return Answer{}, false
-	}
-	message, _, _ := strings.Cut(text[first+len(found.Reason)+len(": "):], "\n")
-	// Ours are whole sentences. Other programs use words such as PermissionDenied too.
-	if found.Advisory || !strings.Contains(message, ". ") {
-		return Answer{}, false
-	}
-	return described(found.Reason, found.Class, strings.ReplaceAll(message, `\"`, `"`)), true
+	return text + "."
 }
 
-// described wraps a message that crishim wrote, which holds its own fix.
-func described(reason errors.Reason, class errors.Class, message string) Answer {
-	cause, said, _ := strings.Cut(strings.TrimSpace(message), " Runtime said: ")
-	return answerOf(errors.Diagnosis{Reason: reason, Class: class, Cause: cause, RuntimeSaid: said})
-}
-
-// Reasons lists every reason that crishim prints.
-func Reasons() []errors.Entry {
-	return slices.Concat(errors.FullCatalogue(), clusterReasons)
-}
-
-// Reason finds a reason's entry, in any letter case.
-func Reason(name string) (errors.Entry, bool) {
-	for _, entry := range Reasons() {
-		if strings.EqualFold(string(entry.Reason), name) {
-			return entry, true
-		}
+// ends keeps both ends of a text that is too long.
+func ends(text string, limit int) string {
+	if len(text) <= limit {
+		return text
 	}
-	return errors.Entry{}, false
-}
-
-// NearReason is the reason that a word is probably a slip for, or empty.
-func NearReason(word string) errors.Reason {
-	const mostEdits, longest = 2, 64
-	if len(word) > longest {
-		return ""
-	}
-	for _, entry := range Reasons() {
-		if levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(string(entry.Reason))) <= mostEdits {
-			return entry.Reason
-		}
-	}
-	return ""
+	return strings.ToValidUTF8(text[:limit/2]+" ... "+text[len(text)-limit/2:], "")
 }

@@ -16,10 +16,10 @@ func TestTextInItsWrappings(t *testing.T) {
 	text := startError
 	for layers := range 4 {
 		for _, wrapped := range []string{text, "  Warning  Failed  3s  kubelet  Error: " + text, `{"level":"error","msg":"` + text + `"}`} {
-			if _, pods, err := ParsePods(wrapped); pods || err != nil {
-				t.Errorf("taken for pods (%v): %s", err, wrapped)
+			if objectsIn(wrapped) != nil {
+				t.Errorf("taken for pods: %s", wrapped)
 			}
-			if got := Text(wrapped); got.Reason != errors.CommandNotFound || !strings.Contains(got.Message, "ngnix") {
+			if got := new(Explainer).Text(wrapped); got.Reason != errors.CommandNotFound || !strings.Contains(got.Message, "ngnix") {
 				t.Errorf("%d layers of escaping: %+v", layers, got)
 			}
 		}
@@ -35,7 +35,7 @@ func TestText(t *testing.T) {
 		"Warning FailedScheduling 0/3 nodes are available: 3 Insufficient cpu.":                                           "Unschedulable node The scheduler",
 		"Error: UnknownSysctl: sysctl a.b does not exist. Remove it. Runtime said: write /proc/sys/a/b: invalid argument": "UnknownSysctl spec sysctl a.b does not exist",
 	} {
-		if got := Text(text); !strings.HasPrefix(fmt.Sprint(got.Reason, " ", got.Class, " ", got.Message), want) {
+		if got := new(Explainer).Text(text); !strings.HasPrefix(fmt.Sprint(got.Reason, " ", got.Class, " ", got.Message), want) {
 			t.Errorf("%s: %+v", text, got)
 		}
 	}
@@ -78,11 +78,11 @@ func podJSON(body string) string {
 
 func report(t *testing.T, text string, since time.Time) Report {
 	t.Helper()
-	parsed, ok, err := ParsePods(text)
-	if !ok || err != nil {
+	got, _, err := new(Explainer).Objects(text, since)
+	if got == nil {
 		t.Fatalf("not read as pods (%v): %s", err, text)
 	}
-	return Pods(parsed, since)
+	return *got
 }
 
 func TestPods(t *testing.T) {
@@ -107,20 +107,24 @@ func TestAYoungPodIsNotStuck(t *testing.T) {
 
 func TestBrokenListsDoNotPassForHealthy(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\"apiVersion\": \"v1\",\n\"items\": [{":                                 "line 2: not valid JSON",
-		"Warning: old client\n" + podJSON(inState("Pending", creating)):           "line 1: not valid JSON",
+		"{\"apiVersion\": \"v1\",\n\"items\": [{":                                                      "line 2: not valid JSON",
+		"Warning: old client\n" + podJSON(inState("Pending", creating)):                                "line 1: not valid JSON",
+		`{"items": [` + strings.Repeat(`{"kind":"A"},`, MaxObjects+1) + "{}]}":                         "limit of 150000",
+		`{"kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", MaxObjectEntries) + "{}]}}": "limit of 100000",
+		`{"items": [{}]}`:                                                         "neither kind nor metadata",
+		"kind: Pod\nstatus: {}\nstatus: {}":                                       "set twice",
 		`{"kind": "List", "items": [{"kind": "Pod."}]}`:                           "not the name of a kind",
 		`{"kind": "List", "items": [{"kind": "Node", "status": {"phase": 1}}]}`:   "no pod",
 		`{"kind": "List", "items": [{"kind": "Pod", "status": {"phase": true}}]}`: "item 1 is not a pod",
 	} {
-		if _, _, err := ParsePods(text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v", text, err)
+		if _, _, err := new(Explainer).Objects(text, never); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.80s: %v", text, err)
 		}
 	}
 }
 
 func TestReasonsAreDistinct(t *testing.T) {
-	for _, entry := range Reasons() {
+	for _, entry := range errors.FullCatalogue() {
 		if found, _ := Reason(strings.ToLower(string(entry.Reason))); found != entry {
 			t.Errorf("%s has two entries", entry.Reason)
 		}
@@ -129,13 +133,19 @@ func TestReasonsAreDistinct(t *testing.T) {
 
 func FuzzInput(f *testing.F) {
 	f.Add(startError)
+	for _, c := range pastes {
+		f.Add(c.text)
+	}
 	for _, c := range pods {
 		f.Add(podJSON(c.body))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		answers := []Answer{Text(text)}
-		parsed, _, _ := ParsePods(text)
-		for _, problem := range Pods(parsed, time.Unix(1<<32, 0)).Problems {
+		pasted := new(Explainer).Text(text)
+		answers, problems := []Answer{pasted.Answer}, pasted.Problems
+		if got, _, _ := new(Explainer).Objects(text, never); got != nil {
+			problems = append(problems, got.Problems...)
+		}
+		for _, problem := range problems {
 			answers = append(answers, problem.Answer)
 		}
 		for _, a := range answers {

@@ -11,131 +11,255 @@ import (
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-// Pods says why each stuck pod is stuck. A pod that shows no fault counts as
-// stuck only if it has been waiting since before the given time.
-func Pods(pods []Pod, since time.Time) Report {
-	report := Report{Problems: []Problem{}}
-	for _, pod := range pods {
-		problems, starting := pod.problems(since)
-		report.add(problems)
-		if starting && len(problems) == 0 {
-			report.Starting++
-		}
-	}
-	return report
+// Reference names the pod as its events do.
+func (p *Pod) Reference() Reference {
+	return Reference{Kind: "Pod", Namespace: p.Metadata.Namespace, Name: p.Metadata.Name, UID: p.Metadata.UID}
 }
 
-func (p Pod) problems(since time.Time) (problems []Problem, starting bool) {
-	add := func(container string, answer Answer) {
-		problems = append(problems, Problem{p.Metadata.Namespace, p.Metadata.Name, container, answer})
+// Pod says why a pod is not running and ready. It has nothing to say of one that
+// is, has succeeded or is being deleted.
+func (e *Explainer) Pod(pod *Pod, events *Events) []Problem {
+	if pod.Status.Phase == "Succeeded" || pod.Metadata.DeletionTimestamp != nil {
+		return nil
 	}
-	scheduled := p.condition("PodScheduled")
+	own := events.of(pod.Reference())
+	problems := e.podFaults(pod, own)
+	if len(problems) == 0 {
+		problems = e.idle(pod, own)
+	}
+	for i := range problems {
+		problems[i].Namespace, problems[i].Pod = pod.Metadata.Namespace, pod.Metadata.Name
+	}
+	return problems
+}
+
+// Overdue keeps faults, and idle waits that began before a time.
+func Overdue(problems []Problem, since time.Time) []Problem {
+	return slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Idle && !p.IdleSince.Before(since) })
+}
+
+func (p *Pod) statuses() []containerStatus {
+	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+}
+
+func (e *Explainer) podFaults(pod *Pod, events []event) []Problem {
+	only := func(answer Answer) []Problem { return []Problem{{Answer: answer}} }
+	scheduled := pod.Status.Conditions.Of("PodScheduled")
+	if scheduled.Status == "False" && scheduled.Reason == "" && latest(events, "FailedScheduling").message != "" {
+		// kubectl describe shows no condition's reason.
+		scheduled.Reason, scheduled.Message = string(Unschedulable), latest(events, "FailedScheduling").message
+	}
 	switch {
-	case p.Status.Phase == "Succeeded" || p.Metadata.DeletionTimestamp != nil:
-		return nil, false
-	case p.Status.Reason != "":
-		add("", inKubernetesWords(errors.Reason(p.Status.Reason), p.Status.Message))
-		return problems, false
-	case scheduled.Status == "False" && scheduled.Reason == string(reasonUnschedulable):
-		add("", unschedulable(scheduled.Message))
-		return problems, false
+	case pod.Status.Reason != "":
+		if answer, ok := kubernetesWords(pod.Status.Message); ok && string(answer.Reason) == pod.Status.Reason {
+			return only(answer)
+		}
+		return only(Say(errors.Reason(pod.Status.Reason), "", Sentence(pod.Status.Message), "").With(MayPass))
+	case scheduled.Status == "False" && scheduled.Reason == string(Unschedulable):
+		return only(Unscheduled(scheduled.Message, nil))
+	case scheduled.Status == "False" && scheduled.Reason == "":
+		return only(Say(NotScheduled, "", "No scheduler has looked at the pod, or its events have expired.", "Check spec.schedulingGates and spec.schedulerName."))
 	case scheduled.Status == "False":
-		add("", inKubernetesWords(cmp.Or(errors.Reason(scheduled.Reason), reasonNotScheduled), scheduled.Message))
-		return problems, false
+		return only(Say(errors.Reason(scheduled.Reason), "", Sentence(scheduled.Message), ""))
 	}
 
-	statuses := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
-	for _, status := range statuses {
-		if answer, failed := status.failure(); failed {
-			add(status.Name, answer)
+	var problems []Problem
+	started := false
+	for _, status := range pod.statuses() {
+		started = started || status.State.Running != nil || status.State.Terminated != nil
+		problems = append(problems, e.containerFaults(status, events)...)
+	}
+	if len(problems) > 0 || pod.Status.Phase == "Running" {
+		return withoutGuessedContainers(problems)
+	}
+	if !started {
+		if problems = memoryFaults(pod); len(problems) > 0 {
+			return problems
 		}
+		// Only events tell of volumes and of the sandbox.
+		problems = e.warnings(slices.DeleteFunc(slices.Clone(events), func(ev event) bool {
+			return ev.reason == "FailedScheduling" || ev.container != ""
+		}))
 	}
-	if len(problems) > 0 {
-		return problems, false
+	if len(problems) == 0 && (pod.Status.Phase == "Failed" || pod.Status.Phase == "Unknown") {
+		return only(Say(errors.Reason(pod.Status.Phase), "", Sentence(pod.Status.Message), ""))
 	}
-	running := false
-	for _, status := range statuses {
-		state := status.State.Running
-		running = running || (state != nil && !status.Ready)
-		// A plain init container is never ready while it does its work.
-		if state != nil && !status.Ready && p.Status.Phase == "Running" && state.StartedAt.Before(since) &&
-			p.condition("ContainersReady").LastTransitionTime.Before(since) {
-			add(status.Name, inKubernetesWords(reasonUnready, ""))
-		}
-	}
-	if running || p.Status.Phase == "Running" {
-		return problems, running
-	}
+	return problems
+}
 
-	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
-		written := fmt.Sprint(c.Resources.Limits["memory"])
+// withoutGuessedContainers is for events as kubectl describe shows them, with no
+// container: each then seems to be about every container that fails.
+func withoutGuessedContainers(problems []Problem) (kept []Problem) {
+	var guessed []Problem
+	for _, p := range problems {
+		if p.guessed {
+			guessed = appendNew(guessed, p)
+		} else {
+			kept = append(kept, p)
+		}
+	}
+	return append(kept, guessed...)
+}
+
+func memoryFaults(pod *Pod) (problems []Problem) {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		written := fmt.Sprint(c.Resources.Limits.Memory)
 		bytes, _ := manifest.ParseQuantity(written) // Zero, for no limit, is fine.
-		if d := errors.CheckMemoryLimit(bytes, written); d.Known() && p.Spec.OS.Name != "windows" {
-			add(c.Name, answerOf(d))
+		if d := errors.CheckMemoryLimit(bytes, written); d.Known() && pod.Spec.OS.Name != "windows" {
+			problems = append(problems, Problem{Container: c.Name, Answer: Of(d)})
 		}
 	}
-	switch {
-	case len(problems) > 0:
-	case p.Status.Phase == "Failed" || p.Status.Phase == "Unknown":
-		add("", inKubernetesWords(errors.Reason(p.Status.Phase), p.Status.Message))
-	case !cmp.Or(scheduled.LastTransitionTime, p.Metadata.CreationTimestamp).Before(since):
-		return nil, true
-	case p.Spec.NodeName == "" && len(statuses) == 0:
-		add("", inKubernetesWords(reasonNotScheduled, ""))
+	return problems
+}
+
+// idle says what a pod with no fault is waiting for.
+func (e *Explainer) idle(pod *Pod, events []event) (problems []Problem) {
+	add := func(container string, answer Answer, since time.Time) {
+		problems = append(problems, Problem{Container: container, Answer: answer, Idle: answer.Outlook != Lasts, IdleSince: since})
+	}
+	for _, status := range pod.statuses() {
+		running := status.State.Running
+		switch {
+		case running == nil || status.Ready:
+		case pod.Status.Phase != "Running":
+			// Its own work may take any time.
+			add(status.Name, Say(initializing, "", "", ""), never)
+		default:
+			answer, ok := kubernetesWords(latest(status.own(events), "Unhealthy").message)
+			if !ok {
+				answer = Say(unready, "", "", "")
+			}
+			add(status.Name, answer, later(running.StartedAt, pod.Status.Conditions.Of("ContainersReady").LastTransitionTime))
+		}
+	}
+	since := cmp.Or(pod.Status.Conditions.Of("PodScheduled").LastTransitionTime, pod.Metadata.CreationTimestamp)
+	switch last := latest(events); {
+	case len(problems) > 0 || pod.Status.Phase == "Running":
+	case pod.Spec.NodeName == "" && len(pod.statuses()) == 0:
+		add("", Say(NotScheduled, "", "", ""), since)
+	case last.reason == "Pulling":
+		add(last.container, Say(ContainerCreating, transient, Sentence(last.message), "If this lasts, check the image's size and the node's way to its registry."), since)
+	case len(events) > 0:
+		add("", Say(ContainerCreating, "", "Its containers have not started, and its events show no fault.", "If this lasts, read the kubelet's log on its node."), since)
 	default:
-		add("", inKubernetesWords(reasonCreating, ""))
+		add("", Say(ContainerCreating, "", "", ""), since)
 	}
-	return problems, false
+	return problems
 }
 
-func (p Pod) condition(kind string) condition {
-	for _, c := range p.Status.Conditions {
-		if c.Type == kind {
-			return c
+// never is the start of a wait that is never overdue.
+var never = time.Unix(1<<40, 0)
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// own keeps the events that are, or may be, about this container.
+func (s containerStatus) own(events []event) []event {
+	return slices.DeleteFunc(slices.Clone(events), func(ev event) bool { return ev.container != "" && ev.container != s.Name })
+}
+
+func (e *Explainer) containerFaults(s containerStatus, events []event) []Problem {
+	answer, failed := e.stateFault(s)
+	if !failed {
+		return nil
+	}
+	// Where the state names no cause, an event may.
+	var problems []Problem
+	for _, ev := range current(s.own(events)) {
+		if _, echoes := echo(ev); echoes || answer.Class != errors.ClassUnknown || !s.tellsOf(answer.Reason, ev) {
+			continue
+		}
+		if better, ok := e.recognise(ev.message); ok && (better.Reason == ConfigError) == (answer.Reason == ConfigError) {
+			if ev.reason != "Failed" {
+				better.Outlook = max(better.Outlook, answer.Outlook)
+			}
+			if ev.container != "" {
+				problems = nil // An earlier cause has been mended.
+			}
+			problems = appendNew(problems, Problem{Container: s.Name, Answer: better, guessed: ev.container == ""})
 		}
 	}
-	return condition{}
+	if len(problems) == 0 {
+		return []Problem{{Container: s.Name, Answer: answer}}
+	}
+	return problems
 }
 
-func (s containerStatus) failure() (Answer, bool) {
+// tellsOf reports whether an event gives the cause of the container's state.
+func (s containerStatus) tellsOf(state errors.Reason, ev event) bool {
+	switch state {
+	case pullFailed, pullBackOff:
+		return strings.HasPrefix(ev.message, `Failed to pull image "`+s.Image)
+	case ConfigError, "CreateContainerError", "RunContainerError":
+		return ev.reason == "Failed" && strings.HasPrefix(ev.message, "Error: ")
+	case Exited, "Completed":
+		// These are the codes of a program that the kubelet has stopped.
+		ended := cmp.Or(s.State.Terminated, s.LastState.Terminated)
+		return ended != nil && ended.Message == "" && slices.Contains([]int32{0, 137, 143}, ended.ExitCode) && (ev.reason == string(hookFailed) ||
+			ev.reason == string(unhealthy) && !strings.HasPrefix(ev.message, "Readiness"))
+	}
+	return false
+}
+
+func (e *Explainer) stateFault(s containerStatus) (Answer, bool) {
 	waiting, ended := s.State.Waiting, s.State.Terminated
 	switch {
 	case ended != nil && ended.ExitCode != 0:
-		return ended.explainExit(), true
-	case waiting == nil || slices.Contains([]string{"", string(reasonCreating), "PodInitializing"}, waiting.Reason):
+	case waiting == nil || slices.Contains([]errors.Reason{"", ContainerCreating, initializing}, errors.Reason(waiting.Reason)):
 		return Answer{}, false
-	case s.LastState.Terminated != nil && (waiting.Reason == "CrashLoopBackOff" || waiting.Reason == "RunContainerError"):
-		return s.LastState.Terminated.explainExit(), true
+	case s.LastState.Terminated != nil && (waiting.Reason == string(crashLoop) || waiting.Reason == "RunContainerError"):
+		ended = s.LastState.Terminated
+	default:
+		return e.waitingFault(*waiting), true
 	}
-	// The runtime's rules would misread a registry's timeout as containerd's.
-	answer, ok := recognise(waiting.Message)
-	if _, kubelets := Reason(waiting.Reason); ok && (!kubelets || answer.Class != errors.ClassTransient) {
-		return answer, true
+	answer := e.Exit(*ended)
+	// A program may well crash a few times, until what it needs is up.
+	const mostRestarts = 2
+	if s.RestartCount > mostRestarts {
+		answer.Outlook = max(answer.Outlook, Doubtful)
 	}
-	return inKubernetesWords(errors.Reason(waiting.Reason), waiting.Message), true
+	return answer, true
 }
 
-func (s containerState) explainExit() Answer {
+func (e *Explainer) waitingFault(waiting ContainerState) Answer {
+	reason := errors.Reason(waiting.Reason)
+	answer, ok := e.recognise(waiting.Message)
+	switch {
+	case reason == "PostStartHookError":
+		return Say(hookFailed, "", "", "").With(Doubtful)
+	case !ok, (reason == pullFailed || reason == pullBackOff) && !aboutPulls(answer.Reason) && answer.Reason != pullFailed:
+		return Say(reason, "", Sentence(waiting.Message), "")
+	}
+	return answer
+}
+
+// Exit explains how a container ended.
+func (e *Explainer) Exit(s ContainerState) Answer {
 	if entry, ours := errors.Lookup(errors.Reason(s.Reason)); ours {
-		class := entry.Class
-		if s.ExitCode == errors.ClassNode.ExitCode() {
-			class = errors.ClassNode
-		}
+		answer := described(entry, s.Message)
 		if s.Message == "" {
-			return say(entry.Reason, class, entry.Meaning, entry.Fix)
+			answer = Say(entry.Reason, "", "", "")
 		}
-		return described(entry.Reason, class, s.Message)
+		if s.ExitCode == errors.ClassNode.ExitCode() {
+			// A deadline has passed. A mistyped image is still no fault of the node's.
+			if answer.Outlook = Lasts; !aboutPulls(entry.Reason) {
+				answer.Class = node
+			}
+		}
+		return answer
 	}
 	// Any other message is the program's own, and the runtime's rules do not apply.
 	if s.Reason == "StartError" || s.Reason == "ContainerCannotRun" || strings.HasPrefix(s.Message, "exec ") {
-		if answer, ok := recognise(s.Message); ok {
+		if answer, ok := e.recognise(s.Message); ok {
 			return answer
 		}
 	}
-	cause := fmt.Sprintf("It exited with code %d. ", s.ExitCode)
 	if s.ExitCode == 0 {
-		return say("Completed", errors.ClassUnknown, cause+"The restart policy starts it again each time.",
-			"Give it a command that keeps running, or run it as a Job.")
+		return Say("Completed", "", "", "")
 	}
-	return inKubernetesWords(cmp.Or(errors.Reason(s.Reason), reasonExited), cause+s.Message)
+	return Say(cmp.Or(errors.Reason(s.Reason), Exited), "", strings.TrimSpace(fmt.Sprintf("It exited with code %d. %s", s.ExitCode, Sentence(s.Message))), "")
 }

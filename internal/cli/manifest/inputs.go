@@ -22,6 +22,8 @@ type Inputs struct {
 	Stdin io.Reader
 	// Exclude has patterns of files and directories to leave out.
 	Exclude []string
+	// Shallow leaves out the directories below those of Args.
+	Shallow bool
 	// ReadText decodes one input.
 	ReadText func(in io.Reader, limit int) (string, error)
 }
@@ -77,7 +79,7 @@ func (in Inputs) pathsUnder(root string) (paths []string, failures []error) {
 	_ = filepath.WalkDir(start, func(path string, entry fs.DirEntry, err error) error {
 		below, _ := filepath.Rel(start, path)
 		switch hidden := path != start && strings.HasPrefix(filepath.Base(path), "."); {
-		case hidden || (path != start && in.excluded(path, below)):
+		case hidden || (path != start && (in.Shallow && entry.IsDir() || in.excluded(path, below))):
 			if leftOut = leftOut || !hidden; entry.IsDir() {
 				return filepath.SkipDir
 			}

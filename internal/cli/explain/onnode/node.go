@@ -1,4 +1,5 @@
-package explain
+// Package onnode explains a pod from the evidence on its node.
+package onnode
 
 import (
 	"context"
@@ -9,6 +10,7 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/cli/explain"
 	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/internal/store/standin"
@@ -37,8 +39,8 @@ type attempt struct {
 
 // Pod examines the newest attempt of each of a pod's containers. With an error
 // the report still holds what could be found out.
-func (n Node) Pod(ctx context.Context, namespace, name string) (Report, error) {
-	report := Report{Problems: []Problem{}}
+func (n Node) Pod(ctx context.Context, namespace, name string) (explain.Report, error) {
+	report := explain.Report{Problems: []explain.Problem{}}
 	conn, err := proxy.Dial(n.Runtime.Dial)
 	if err != nil {
 		return report, fmt.Errorf("connect to containerd: %w", err)
@@ -50,53 +52,53 @@ func (n Node) Pod(ctx context.Context, namespace, name string) (Report, error) {
 		return report, err
 	}
 
-	var problems []Problem
+	var problems []explain.Problem
 	var failures []error
 	if len(containers) == 0 {
-		answer := say(reasonCreating, errors.ClassUnknown,
-			"The pod has a sandbox and no container: its image is being pulled, or creating the container fails.", fixEvents)
+		answer := explain.Say(explain.ContainerCreating, errors.ClassUnknown,
+			"The pod has a sandbox and no container: its image is being pulled, or creating the container fails.", "")
 		if sandbox.verdict.Known() {
-			answer = answerOf(sandbox.verdict)
+			answer = explain.Of(sandbox.verdict)
 		}
-		problems = append(problems, Problem{namespace, name, "", answer})
+		problems = append(problems, explain.Problem{Namespace: namespace, Pod: name, Answer: answer})
 	}
 	diagnoser := diagnose.New(client, n.OS)
 	for _, container := range containers {
 		answer, found, err := examine(ctx, client, diagnoser, container)
 		if found {
-			problems = append(problems, Problem{namespace, name, container.name, answer})
+			problems = append(problems, explain.Problem{Namespace: namespace, Pod: name, Container: container.name, Answer: answer})
 		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("examine container %s: %w", container.name, err))
 		}
 	}
-	report.add(problems)
+	report.Add(problems)
 	return report, stderrors.Join(failures...)
 }
 
-func examine(ctx context.Context, client *containerd.Client, diagnoser *diagnose.Diagnoser, container attempt) (Answer, bool, error) {
+func examine(ctx context.Context, client *containerd.Client, diagnoser *diagnose.Diagnoser, container attempt) (explain.Answer, bool, error) {
 	if container.verdict.Known() {
-		return answerOf(container.verdict), true, nil
+		return explain.Of(container.verdict), true, nil
 	}
 	reply, err := client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: container.id})
 	if err != nil {
-		return Answer{}, false, err
+		return explain.Answer{}, false, err
 	}
 	status := reply.GetStatus()
 	exited := status.GetState() == cri.ContainerState_CONTAINER_EXITED
 	if exited && status.GetExitCode() == 0 {
-		return Answer{}, false, nil
+		return explain.Answer{}, false, nil
 	}
 	d, err := diagnoser.Examine(ctx, container.id)
 	switch {
 	case d.Known():
-		return answerOf(d), true, err
+		return explain.Of(d), true, err
 	case !exited:
-		return Answer{}, false, err
+		return explain.Answer{}, false, err
 	}
-	answer := containerState{status.GetReason(), status.GetMessage(), status.GetExitCode()}.explainExit()
-	if answer.Reason == reasonExited && err == nil {
-		answer = say(reasonExited, answer.Class, answer.Cause+" Its spec and its files show no cause.", "Read its log.")
+	answer := new(explain.Explainer).Exit(explain.ContainerState{Reason: status.GetReason(), Message: status.GetMessage(), ExitCode: status.GetExitCode()})
+	if answer.Reason == explain.Exited && err == nil {
+		answer = explain.Say(explain.Exited, answer.Class, answer.Cause+" Its spec and its files show no cause.", "Read its log.")
 	}
 	return answer, true, err
 }

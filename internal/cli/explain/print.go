@@ -1,0 +1,46 @@
+package explain
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/crishim/crishim/internal/cli/output"
+	"github.com/crishim/crishim/pkg/errors"
+)
+
+func classLabel(class errors.Class) output.Span {
+	switch class {
+	case spec:
+		return output.Red.Of(" (spec: a manifest or the image has to change)")
+	case node:
+		return output.Yellow.Of(" (node: needs a change on a node)")
+	case transient:
+		return output.Cyan.Of(" (transient: may pass by itself)")
+	default:
+		return output.Span{}
+	}
+}
+
+// Print adds the answer to a page, under whom it is about, if anyone.
+func (a Answer) Print(p *output.Page, who string) {
+	class := classLabel(a.Class)
+	if a.Unconfirmed {
+		class.Text = " (" + string(a.Class) + ", unconfirmed)"
+	}
+	if who != "" {
+		who += ": "
+	}
+	p.Heading(output.Bold.Of(who), class.Colour.Of(cmp.Or(string(a.Reason), string(errors.ClassUnknown))), output.Plain.Of(class.Text))
+	p.Detail("", a.Cause)
+	p.Detail("Fix: ", a.Fix)
+	p.Detail("Runtime said: ", a.RuntimeSaid)
+}
+
+// Who names the pod and container, or the other object.
+func (p Problem) Who() string {
+	who := strings.TrimPrefix(p.Namespace+"/"+p.Pod+p.Object, "/")
+	if p.Container != "" {
+		who = strings.TrimPrefix(who+", container "+p.Container, ", ")
+	}
+	return who
+}
