@@ -23,7 +23,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Run the shim between the kubelet and containerd.
 
 Every flag has a key in the configuration file, and a flag wins over the file.
-SIGHUP reads the file again. SIGTERM lets the calls in flight finish.`,
+With an error in the file the shim serves in observe mode. SIGHUP reads the file
+again. After SIGTERM the shim serves on until its last long call has ended.`,
 		Example: `  crishim serve
   crishim serve --mode=observe --metrics-address=127.0.0.1:9464
   crishim serve --runtime-endpoint=/run/k3s/containerd/containerd.sock`,
@@ -51,12 +52,6 @@ func serve(ctx context.Context, source *config.Source, stderr io.Writer, reload 
 	signal.Ignore(syscall.SIGPIPE)
 	return daemon.Run(ctx, daemon.Options{
 		OS: translate.OS(runtime.GOOS), Reload: reload, Stderr: stderr, Ready: ready,
-		Load: func() (config.Config, error) {
-			settings, err := source.Load()
-			if err != nil {
-				return settings, badInput(err)
-			}
-			return settings, nil
-		},
+		Load: source.Load,
 	})
 }

@@ -4,17 +4,16 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/windows/svc"
 
+	"github.com/crishim/crishim/internal/daemon"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/install"
-	"github.com/crishim/crishim/internal/store"
 )
 
 // allowService lets serve answer to the service manager. It takes a flag,
@@ -40,8 +39,11 @@ type windowsService struct{ source *config.Source }
 func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, status chan<- svc.Status) (ownCode bool, code uint32) {
 	const waitHintMilliseconds = 60_000
 	status <- svc.Status{State: svc.StartPending, WaitHint: waitHintMilliseconds}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	// A drain can outlast the hint, so the service manager is told that it is going on.
+	var draining <-chan time.Time
+	stopping := svc.Status{State: svc.StopPending, WaitHint: waitHintMilliseconds}
 	ready, ended, reload := make(chan struct{}), make(chan error, 1), make(chan os.Signal, 1)
 	go func() { ended <- serve(ctx, s.source, io.Discard, reload, func() { close(ready) }) }()
 	for listening := (<-chan struct{})(ready); ; {
@@ -49,13 +51,20 @@ func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, s
 		case <-listening:
 			listening = nil
 			status <- svc.Status{State: svc.Running, Accepts: svc.AcceptStop | svc.AcceptShutdown | svc.AcceptParamChange}
+		case <-draining:
+			stopping.CheckPoint++
+			status <- stopping
 		case request := <-requests:
 			switch request.Cmd {
 			case svc.Interrogate:
 				status <- request.CurrentStatus
-			case svc.Stop, svc.Shutdown:
-				status <- svc.Status{State: svc.StopPending, WaitHint: waitHintMilliseconds}
-				stop()
+			case svc.Stop:
+				status <- stopping
+				draining = time.Tick(waitHintMilliseconds / 4 * time.Millisecond)
+				stop(nil)
+			case svc.Shutdown:
+				status <- stopping
+				stop(daemon.ErrShutdown)
 			case svc.ParamChange:
 				select {
 				case reload <- syscall.SIGHUP:
@@ -68,23 +77,11 @@ func (s windowsService) Execute(_ []string, requests <-chan svc.ChangeRequest, s
 				return false, 0
 			}
 			exit, _ := exitCodeOf(err, true)
-			if exit == exitUsage {
-				logBadSettings(err)
-			}
 			if listening == nil {
 				// Windows restarts a service that dies, and not one that reports that it stopped.
 				os.Exit(exit) //nolint:gocritic // serve has returned, so nothing is left to stop.
 			}
 			return true, uint32(exit)
 		}
-	}
-}
-
-// logBadSettings uses the default log, since the settings that name another could not be read.
-func logBadSettings(cause error) {
-	file, err := os.OpenFile(filepath.Join(store.DefaultDir("windows"), "crishim.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err == nil {
-		slog.New(slog.NewJSONHandler(file, nil)).Error("cannot serve", "error", cause)
-		_ = file.Close()
 	}
 }

@@ -64,6 +64,9 @@ func statusLines(status admin.Status) []string {
 	}
 	add("Version:      %s (pid %d, since %s)", status.Version, status.PID, status.StartedAt.Format(time.DateTime))
 	add("Mode:         %s", status.Mode)
+	if status.ConfigError != "" {
+		add("Config:       has an error, and is not in force: %s", status.ConfigError)
+	}
 	add("Listening:    %s", status.Listen)
 	if upstream := status.Upstream; upstream.Healthy {
 		add("Upstream:     %s at %s, healthy", upstream.Runtime, upstream.Endpoint)
@@ -71,6 +74,9 @@ func statusLines(status admin.Status) []string {
 		add("Upstream:     %s does not answer: %s", upstream.Endpoint, upstream.Error)
 	}
 	add("Stand-ins:    %d sandboxes, %d containers", status.StandIns.Sandboxes, status.StandIns.Containers)
+	if status.AbandonedWorkers > 0 {
+		add("Workers:      %d hang on a volume or a disk", status.AbandonedWorkers)
+	}
 	for _, step := range slices.Sorted(maps.Keys(status.FailedOpen)) {
 		add("Failed open:  %d at step %s; see the log", status.FailedOpen[step], step)
 	}

@@ -8,7 +8,6 @@ import (
 
 	containers "github.com/containerd/containerd/api/services/containers/v1"
 	snapshots "github.com/containerd/containerd/api/services/snapshots/v1"
-	tasks "github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/api/types"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -23,7 +22,6 @@ type Client struct {
 	Images     cri.ImageServiceClient
 	containers containers.ContainersClient
 	snapshots  snapshots.SnapshotsClient
-	tasks      tasks.TasksClient
 }
 
 // New wraps a connection to containerd.
@@ -32,7 +30,6 @@ func New(conn grpc.ClientConnInterface) *Client {
 		Runtime:    cri.NewRuntimeServiceClient(conn),
 		Images:     cri.NewImageServiceClient(conn),
 		containers: containers.NewContainersClient(conn),
-		tasks:      tasks.NewTasksClient(conn),
 		snapshots:  snapshots.NewSnapshotsClient(conn),
 	}
 }
@@ -63,15 +60,6 @@ func (c *Client) ReplaceSpec(ctx context.Context, container *containers.Containe
 	})
 	if err != nil {
 		return fmt.Errorf("write OCI spec to containerd: %w", err)
-	}
-	return nil
-}
-
-// DeleteTask removes a container's task that was made and never started.
-// containerd refuses to delete one that runs.
-func (c *Client) DeleteTask(ctx context.Context, id string) error {
-	if _, err := c.tasks.Delete(InCRINamespace(ctx), &tasks.DeleteTaskRequest{ContainerID: id}); err != nil {
-		return fmt.Errorf("delete the container's task: %w", err)
 	}
 	return nil
 }

@@ -1,9 +1,13 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"os"
+	"os/exec"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/activation"
@@ -47,6 +51,31 @@ func (d *daemon) feedWatchdog(ctx context.Context) {
 			d.notify(systemd.SdNotifyWatchdog)
 		} else if ctx.Err() == nil {
 			d.log.Warn("the shim does not answer on its own socket", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+	}
+}
+
+// accompanyDrain keeps systemd from killing a shim that is still draining, and
+// ends the drain if it would hold up the machine's shutdown.
+func (d *daemon) accompanyDrain(ctx context.Context, end func()) {
+	if os.Getenv("NOTIFY_SOCKET") == "" {
+		return
+	}
+	const extension, interval = 30 * time.Second, time.Second
+	for {
+		d.notify(fmt.Sprint("EXTEND_TIMEOUT_USEC=", extension.Microseconds()))
+		asking, cancel := context.WithTimeout(ctx, extension/2)
+		// It exits non-zero in every state but one, and prints the state all the same.
+		state, _ := exec.CommandContext(asking, "systemctl", "is-system-running").Output()
+		cancel()
+		if string(bytes.TrimSpace(state)) == "stopping" {
+			d.log.Info("the machine is shutting down, so the drain ends here")
+			end()
 		}
 		select {
 		case <-ctx.Done():

@@ -18,14 +18,13 @@ import (
 	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/daemon/telemetry"
-	"github.com/crishim/crishim/internal/shim"
 	"github.com/crishim/crishim/internal/sys/version"
 )
 
 const (
 	healthTimeout = 2 * time.Second
-	// listenRetry paces attempts at a metrics address that is taken, or that the
-	// node does not have yet.
+	// listenRetry is the slowest pace of attempts at a metrics address that is taken,
+	// as it is for a moment at a hand-over, or that the node does not have yet.
 	listenRetry = 10 * time.Second
 )
 
@@ -34,6 +33,7 @@ func (d *daemon) status(ctx context.Context) admin.Status {
 		Version: version.String(), PID: os.Getpid(), StartedAt: d.startedAt, Mode: d.policy.Load().Mode,
 		Listen: d.startup.Listen.String(), StateDir: d.startup.StateDir,
 		Upstream: d.upstreamHealth(ctx), Clients: d.listener.Peers(),
+		ConfigError: *d.configErr.Load(), AbandonedWorkers: d.workers.Abandoned(),
 	}
 	current.StandIns.Sandboxes, current.StandIns.Containers = d.shim.StandIns()
 	current.Decisions, current.FailedOpen = d.journal.Snapshot()
@@ -79,10 +79,11 @@ func (d *daemon) serveMetrics(ctx context.Context) {
 		return
 	}
 	d.metrics.Watch(telemetry.Gauges{
-		StandIns:   d.shim.StandIns,
-		UpstreamUp: func() bool { return d.upstreamHealth(ctx).Healthy },
-		Enforcing:  func() bool { return d.policy.Load().Mode == config.Enforce },
-		Steps:      shim.Steps(),
+		StandIns:         d.shim.StandIns,
+		UpstreamUp:       func() bool { return d.upstreamHealth(ctx).Healthy },
+		Enforcing:        func() bool { return d.policy.Load().Mode == config.Enforce },
+		ConfigValid:      func() bool { return *d.configErr.Load() == "" },
+		AbandonedWorkers: d.workers.Abandoned,
 	})
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", d.metrics.Handler())
@@ -96,19 +97,19 @@ func (d *daemon) serveMetrics(ctx context.Context) {
 	const clientLimit = 30 * time.Second
 	server := &http.Server{Handler: routes, ReadTimeout: clientLimit, WriteTimeout: clientLimit}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	for {
+	for pause := listenRetry / 64; ; pause = min(2*pause, listenRetry) {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.startup.MetricsAddress)
 		if err == nil {
 			d.log.Info("serving metrics", "address", listener.Addr().String())
 			err = server.Serve(listener)
 		}
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && (d.inherited == nil || pause == listenRetry) {
 			d.log.Error("cannot serve metrics; will try again", "error", err)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(listenRetry):
+		case <-time.After(pause):
 		}
 	}
 }

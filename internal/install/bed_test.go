@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
@@ -30,7 +31,9 @@ type bed struct {
 	pids     map[string]int
 	started  int
 	// uses is the endpoint that the running kubelet read at its start.
-	uses     endpoint.Endpoint
+	uses endpoint.Endpoint
+	// serving is the content of the binary that the shim runs.
+	serving  string
 	restarts []string
 
 	runtimeDown, kubeletRefusesShim, kubeletFlaps, unhealthyWithShim bool
@@ -165,10 +168,22 @@ func (b *bed) Restart(_ context.Context, service string) (err error) {
 		if b.uses == b.shim() && (b.kubeletRefusesShim || b.pids[shimService] == 0) {
 			b.pids[service] = 0
 		}
-	} else if b.get("/usr/local/bin/crishim")+b.get("/Program Files/crishim/crishim.exe") == "broken" {
+	} else if b.serving = b.get("/usr/local/bin/crishim") + b.get("/Program Files/crishim/crishim.exe"); b.serving == "broken" {
 		b.pids[service] = 0
 	}
 	return err
+}
+
+// HandOver is noted among the restarts. The binary "first" is one that cannot hand over.
+func (b *bed) HandOver(_ context.Context, _ endpoint.Endpoint, request admin.HandOver) error {
+	switch {
+	case b.serving == "first":
+		return errors.ErrUnsupported
+	case b.get(request.Binary) == "broken":
+		return admin.ErrSuccessorFailed
+	}
+	b.restarts, b.serving = append(b.restarts, strings.TrimSpace("hand-over "+request.RuntimeEndpoint)), b.get(request.Binary)
+	return nil
 }
 
 func (b *bed) StopShim(context.Context) error {

@@ -182,7 +182,7 @@ func (run *installation) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tx := &transaction{Node: run.Node, kubelet: restart}
+	tx := &transaction{Node: run.Node, kubelet: restart, from: run.earlier, to: run.next}
 	if tx.shimRan, err = run.shimRuns(ctx); err != nil {
 		return err
 	}
@@ -241,7 +241,7 @@ func (run *installation) commit(ctx context.Context, tx *transaction, shim, kube
 		return err
 	}
 	if run.System != nil && (len(shim) > 0 || run.shimIsStale() || run.answers(ctx, run.shim()) != nil) {
-		if err := tx.restartShim(ctx); err != nil {
+		if err := tx.upgradeShim(ctx); err != nil {
 			return err
 		}
 	}

@@ -77,16 +77,30 @@ func TestUpgrade(t *testing.T) {
 	b.Timeout = shortTimeout
 	wantError(t, b.install(), "rolled back")
 	b.wantSnapshot(upgraded)
-	b.wantRestarts(shimService, shimService)
+	b.wantRestarts()
 
 	// A package manager replaces the file, and the old process still runs.
 	b.useBinary("third")
 	b.put("/usr/local/bin/crishim", "third")
 	b.must(b.install())
-	b.wantRestarts(shimService)
+	b.wantRestarts("hand-over")
+
+	b.options.Runtime = "/run/other/containerd.sock"
+	b.must(b.install())
+	b.wantRestarts("hand-over unix:///run/other/containerd.sock")
 
 	b.must(b.uninstall())
 	b.wantSnapshot(before)
+}
+
+func TestFailedUpgradeOfAShimThatCannotHandOverRestartsTheOldOne(t *testing.T) {
+	b := joinedBed(t)
+	b.must(b.install())
+	b.useBinary("broken")
+	b.Timeout = shortTimeout
+	wantError(t, b.install(), "rolled back")
+	b.wantRestarts(shimService, kubeletService, shimService, shimService)
+	b.wantFiles(files{"/usr/local/bin/crishim": "first"})
 }
 
 func TestUninstallKeepsLaterEdits(t *testing.T) {

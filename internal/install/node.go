@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
@@ -38,6 +39,8 @@ type System interface {
 	Services
 	// Answers makes a CRI call.
 	Answers(ctx context.Context, target endpoint.Endpoint) error
+	// HandOver has the running shim start a new process and pass it the socket.
+	HandOver(ctx context.Context, shim endpoint.Endpoint, request admin.HandOver) error
 	// Healthy asks the kubelet's health check at host:port.
 	Healthy(ctx context.Context, address string) error
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
@@ -41,6 +42,10 @@ func (probes) Answers(ctx context.Context, target endpoint.Endpoint) error {
 	defer func() { _ = conn.Close() }()
 	_, err = cri.NewRuntimeServiceClient(conn).Version(ctx, &cri.VersionRequest{}, grpc.WaitForReady(true))
 	return err
+}
+
+func (probes) HandOver(ctx context.Context, shim endpoint.Endpoint, request admin.HandOver) error {
+	return admin.RequestHandOver(ctx, shim, request)
 }
 
 func (probes) Healthy(ctx context.Context, address string) error {

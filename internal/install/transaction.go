@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/store"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 	"github.com/crishim/crishim/internal/sys/lock"
@@ -62,8 +63,10 @@ func (n Node) prepareRestart(ctx context.Context, k kubelet) (kubeletBefore, err
 // transaction writes changes and restarts services, and can undo both.
 type transaction struct {
 	Node
-	kubelet                     kubeletBefore
-	shimRan                     bool
+	kubelet kubeletBefore
+	shimRan bool
+	// from and to are the shim before and after, for a hand-over. from is empty if there is no record of it.
+	from, to                    record
 	written                     []*change
 	shimTouched, kubeletTouched bool
 }
@@ -105,19 +108,60 @@ func (n Node) answers(ctx context.Context, target endpoint.Endpoint) error {
 	return n.System.Answers(ctx, target)
 }
 
+// upgradeShim hands a running shim's socket to the new binary, which cancels no
+// call. It restarts one that cannot do that, or that does not answer.
+func (tx *transaction) upgradeShim(ctx context.Context) error {
+	err := tx.handOver(ctx, tx.from, tx.to)
+	if errors.Is(err, admin.ErrSuccessorFailed) {
+		return fmt.Errorf("%w (%s)", err, tx.logsOf(shimService))
+	}
+	if err != nil {
+		return tx.restartShim(ctx)
+	}
+	tx.shimTouched = true
+	return tx.awaitShim(ctx)
+}
+
+func (tx *transaction) handOver(ctx context.Context, from, to record) error {
+	if !tx.shimRan || tx.OS == windows || to.Binary == "" || tx.answers(ctx, tx.shim()) != nil {
+		return errors.ErrUnsupported
+	}
+	request := admin.HandOver{Binary: to.Binary}
+	if to.Upstream != from.Upstream {
+		request.RuntimeEndpoint = to.Upstream
+	}
+	// An interrupt must not leave it unknown which process serves.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tx.Timeout)
+	defer cancel()
+	err := tx.System.HandOver(ctx, tx.shim(), request)
+	if err == nil {
+		tx.say("The running crishim has handed its socket to %s, and finishes its calls.", printablePath(to.Binary))
+	}
+	return err
+}
+
 func (tx *transaction) restartShim(ctx context.Context) error {
 	tx.say("Starting crishim.")
 	tx.shimTouched = true
 	ctx, cancel := context.WithTimeout(ctx, tx.Timeout)
 	defer cancel()
-	err := tx.System.Restart(ctx, shimService)
-	if err == nil {
-		err = until(ctx, func() error { return tx.answers(ctx, tx.shim()) })
+	if err := tx.System.Restart(ctx, shimService); err != nil {
+		return tx.shimIsSilent(err)
 	}
-	if err != nil {
-		return fmt.Errorf("crishim does not answer on %s (%s): %w", tx.shim(), tx.logsOf(shimService), err)
+	return tx.awaitShim(ctx)
+}
+
+func (tx *transaction) awaitShim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, tx.Timeout)
+	defer cancel()
+	if err := until(ctx, func() error { return tx.answers(ctx, tx.shim()) }); err != nil {
+		return tx.shimIsSilent(err)
 	}
 	return nil
+}
+
+func (tx *transaction) shimIsSilent(cause error) error {
+	return fmt.Errorf("crishim does not answer on %s (%s): %w", tx.shim(), tx.logsOf(shimService), cause)
 }
 
 // restartKubelet waits until one process has stayed up, and healthy, for
@@ -214,7 +258,7 @@ func (tx *transaction) rollBack(ctx context.Context) error {
 		}
 	}
 	err := tx.undo(ctx, shim)
-	if err == nil && tx.shimTouched && tx.shimRan {
+	if err == nil && tx.shimTouched && tx.shimRan && tx.handOver(ctx, tx.to, tx.from) != nil {
 		err = tx.restartShim(ctx)
 	}
 	return errors.Join(kubeletErr, err)

@@ -2,7 +2,6 @@ package shim
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -22,9 +21,8 @@ import (
 	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/daemon/telemetry"
-	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/sysctl"
-	crierrors "github.com/crishim/crishim/pkg/errors"
+	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/store"
 	"github.com/crishim/crishim/pkg/proxy"
 	"github.com/crishim/crishim/pkg/translate"
 	"github.com/crishim/crishim/test/fakeruntime"
@@ -32,37 +30,38 @@ import (
 
 // The tests here cause what a real node will not: panics, lost replies, hours of
 // waiting. They run on synctest's virtual clock, where sleeping takes no time.
-// Their rules take a runtime's text "spec", "node" or "transient" for its class,
-// refuse a sysctl whose value is "bad", and defer one whose value is "late".
 
 type bed struct {
 	*testing.T
 	cri.RuntimeServiceClient
 
-	runtime *fakeruntime.Runtime
-	shim    *Shim
-	options Options
-	policy  atomic.Pointer[config.Policy]
-	conn    *grpc.ClientConn
-	logs    string
-	stop    func()
+	runtime        *fakeruntime.Runtime
+	shim           *Shim
+	options        Options
+	policy         atomic.Pointer[config.Policy]
+	conn           *grpc.ClientConn
+	images         cri.ImageServiceClient
+	worker         fakeWorker
+	disk           *stallingDisk
+	stateDir, logs string
+	stop           func()
 }
 
 func inBed(t *testing.T, test func(b *bed)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		b := &bed{T: t, runtime: fakeruntime.New(), logs: t.TempDir(), stop: func() {}}
+		b := &bed{T: t, runtime: fakeruntime.New(), disk: &stallingDisk{}, stateDir: filepath.Join(t.TempDir(), "state"), logs: t.TempDir(), stop: func() {}}
 		socket, server := bufconn.Listen(1<<20), b.runtime.Server()
 		go func() { _ = server.Serve(socket) }()
 		b.conn = must(proxy.Dial(socket.DialContext))
 		defaults := config.Default("linux")
 		b.policy.Store(&defaults.Policy)
 		b.options = Options{
-			OS: translate.Linux, Upstream: containerd.New(b.conn), StateDir: filepath.Join(t.TempDir(), "state"),
-			Policy: b.policy.Load, Log: slog.New(slog.DiscardHandler), Now: time.Now, Rules: testRules(),
+			OS: translate.Linux, Upstream: containerd.New(b.conn), InFlightDir: t.TempDir(), Policy: b.policy.Load, Now: time.Now,
 		}
 		t.Cleanup(func() {
 			b.stop()
+			synctest.Wait()
 			_ = b.conn.Close()
 			server.Stop()
 		})
@@ -78,49 +77,23 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func diagnosisOf(class crierrors.Class) crierrors.Diagnosis {
-	return crierrors.Diagnosis{Reason: crierrors.Reason("Test" + class), Class: class, Cause: "the cause.", Fix: "The fix.", RuntimeSaid: "inner"}
-}
-
-func testRules() Rules {
-	return Rules{
-		TimeLimit: 5 * time.Second,
-		Diagnose: func(_ context.Context, failure diagnose.Failure) (crierrors.Diagnosis, error) {
-			if failure.Text == "spec" || failure.Text == "node" || failure.Text == "transient" {
-				return diagnosisOf(crierrors.Class(failure.Text)), nil
-			}
-			return crierrors.Diagnosis{}, nil
-		},
-		JudgeSysctls: func(_ context.Context, pod sysctl.Pod) (verdict sysctl.Result, _ error) {
-			for key, value := range pod.Sysctls {
-				switch value {
-				case "bad":
-					verdict.Refusal = &crierrors.Diagnosis{Reason: crierrors.InvalidSysctl, Class: crierrors.ClassSpec, Cause: key + " is bad."}
-				case "late":
-					verdict.Deferred = append(verdict.Deferred, sysctl.Setting{Key: key, Value: value})
-				}
-			}
-			return verdict, nil
-		},
-		ExplainSysctls: func(context.Context, sysctl.Pod, string) (crierrors.Diagnosis, bool) {
-			return crierrors.Diagnosis{}, false
-		},
-		ApplySysctls: func(string, []sysctl.Setting) error { return errors.New("no kernel here") },
-	}
-}
-
 // restart replaces the shim with one that knows only what is on disk.
 func (b *bed) restart() {
 	b.stop()
-	b.options.Journal = telemetry.NewJournal(b.options.Log, telemetry.NewMetrics())
+	synctest.Wait()
+	quiet := slog.New(slog.DiscardHandler)
+	journal := telemetry.NewJournal(quiet, telemetry.NewMetrics())
+	b.options.Journal, b.options.Worker = journal, b.worker
+	b.options.State = store.NewDir(b.stateDir, b.disk, quiet, func(err error) { journal.FailedOpen(telemetry.StepState, err) })
 	b.shim = New(b.options)
+	b.shim.Load()
 	shim, socket, server := b.shim, bufconn.Listen(1<<20), proxy.New(b.conn, b.shim.Hooks())
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = server.Serve(socket) })
 	running.Go(func() { shim.Run(ctx) })
 	conn := must(proxy.Dial(socket.DialContext))
-	b.RuntimeServiceClient = cri.NewRuntimeServiceClient(conn)
+	b.RuntimeServiceClient, b.images = cri.NewRuntimeServiceClient(conn), cri.NewImageServiceClient(conn)
 	b.stop = func() {
 		cancel()
 		_ = conn.Close()
@@ -175,7 +148,7 @@ type pod struct {
 func (b *bed) pod(name string, sysctls ...string) *pod {
 	sandbox := &cri.PodSandboxConfig{
 		Metadata:     &cri.PodSandboxMetadata{Name: name, Namespace: "ns", Uid: "uid-" + name},
-		Labels:       map[string]string{podUIDLabel: "uid-" + name, podNameLabel: name, podNamespaceLabel: "ns"},
+		Labels:       map[string]string{decide.PodUIDLabel: "uid-" + name, decide.PodNameLabel: name, decide.PodNamespaceLabel: "ns"},
 		Annotations:  map[string]string{},
 		LogDirectory: filepath.Join(b.logs, name),
 		Linux:        &cri.LinuxPodSandboxConfig{Sysctls: map[string]string{}},
@@ -251,9 +224,9 @@ func (b *bed) wantStandIns(sandboxes, containers int) {
 	}
 }
 
-func (b *bed) wantFailedOpenOnce(step string) {
+func (b *bed) wantFailedOpenOnce(step telemetry.Step) {
 	b.Helper()
-	if _, counts := b.options.Journal.Snapshot(); counts[step] != 1 {
+	if _, counts := b.options.Journal.Snapshot(); counts[string(step)] != 1 {
 		b.Errorf("failed open %v, want once at %s", counts, step)
 	}
 }
@@ -272,7 +245,8 @@ func (b *bed) wantActions(want string) {
 
 func (b *bed) wantNoRecords() {
 	b.Helper()
-	if left, _ := filepath.Glob(filepath.Join(b.options.StateDir, "*", "*")); len(left) > 0 {
+	synctest.Wait()
+	if left, _ := filepath.Glob(filepath.Join(b.stateDir, "*", "*")); len(left) > 0 {
 		b.Errorf("left in the state directory: %v", left)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -17,8 +16,10 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/internal/worker"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
@@ -101,8 +102,33 @@ func TestWhenAFailureBecomesTerminal(t *testing.T) {
 	}
 }
 
+func TestByDefaultANodeFaultIsNeverTerminal(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.fail("RunPodSandbox", "node")
+		if _, terminal := retry(time.Hour, b.pod("p").try); terminal {
+			b.Error("it was")
+		}
+		b.wantNoRecords()
+	})
+}
+
+func TestLongTransientErrorKeepsItsEnds(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.worker.diagnose = func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error) {
+			return diagnosisOf(crierrors.ClassTransient), nil
+		}
+		b.restart()
+		b.fail("RunPodSandbox", "outer: "+strings.Repeat("é", 2000)+": inner")
+		got := status.Convert(b.pod("p").try()).Message()
+		if len(got) > crierrors.MaxMessageBytes || !strings.Contains(got, "Runtime said: outer: ") || !strings.HasSuffix(got, ": inner") {
+			b.Errorf("the error has %d bytes: %s", len(got), got)
+		}
+	})
+}
+
 func TestNodeMendedWhileTheImageIsPulledStillRunsThePod(t *testing.T) {
 	inBed(t, func(b *bed) {
+		b.configure(func(p *config.Policy) { p.NodeFaultGrace = time.Minute })
 		b.fail("RunPodSandbox", "node")
 		p := b.pod("p")
 		retry(time.Hour, p.try)
@@ -116,7 +142,7 @@ func TestNodeMendedWhileTheImageIsPulledStillRunsThePod(t *testing.T) {
 
 func TestUnprovenFaultMustRepeat(t *testing.T) {
 	inBed(t, func(b *bed) {
-		b.options.Rules.Diagnose = func(_ context.Context, failure diagnose.Failure) (crierrors.Diagnosis, error) {
+		b.worker.diagnose = func(_ context.Context, failure diagnose.Failure) (crierrors.Diagnosis, error) {
 			diagnosis := diagnosisOf(crierrors.Class(failure.Text))
 			diagnosis.Repeats = 3
 			return diagnosis, nil
@@ -170,22 +196,22 @@ func TestAttemptsThatHangMeetTheStuckDeadlineToo(t *testing.T) {
 }
 
 func TestOwnTroubleForwardsTheCall(t *testing.T) {
-	judge := func(rule func(*bed) error) func(*bed) {
+	judge := func(rule func(context.Context) error) func(*bed) {
 		return func(b *bed) {
-			b.options.Rules.JudgeSysctls = func(context.Context, sysctl.Pod) (sysctl.Result, error) { return sysctl.Result{}, rule(b) }
+			b.worker.judge = func(ctx context.Context, _ sysctl.Pod) (sysctl.Result, error) { return sysctl.Result{}, rule(ctx) }
 		}
 	}
 	for name, c := range map[string]struct {
-		step  string
+		step  telemetry.Step
 		cause func(*bed)
 	}{
-		"probe fails":      {stepSysctl, judge(func(*bed) error { return errors.ErrUnsupported })},
-		"probe hangs":      {stepSysctl, judge(func(b *bed) error { <-b.Context().Done(); return nil })},
-		"rule panics":      {stepPanic, judge(func(*bed) error { panic("oops") })},
-		"hook panics":      {stepPanic, func(b *bed) { b.options.Now = func() time.Time { panic("oops") } }},
-		"no configuration": {stepSysctl, func(b *bed) { b.fail("Status", "broken") }},
-		"no state directory": {stepState, func(b *bed) {
-			if err := os.WriteFile(b.options.StateDir, nil, 0o600); err != nil {
+		"probe fails":      {telemetry.StepSysctl, judge(func(context.Context) error { return errors.ErrUnsupported })},
+		"probe hangs":      {telemetry.StepSysctl, judge(func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })},
+		"rule panics":      {telemetry.StepPanic, judge(func(context.Context) error { return worker.PanicError("oops") })},
+		"hook panics":      {telemetry.StepPanic, func(b *bed) { b.options.Now = func() time.Time { panic("oops") } }},
+		"no configuration": {telemetry.StepSysctl, func(b *bed) { b.fail("Status", "broken") }},
+		"no state directory": {telemetry.StepState, func(b *bed) {
+			if err := os.WriteFile(b.stateDir, nil, 0o600); err != nil {
 				b.Fatal(err)
 			}
 		}},
@@ -257,62 +283,5 @@ func TestOtherKernelsAreNotJudged(t *testing.T) {
 			must(b.RunPodSandbox(b.Context(), &cri.RunPodSandboxRequest{Config: b.pod(handler, "k=bad").config, RuntimeHandler: handler}))
 		}
 		b.wantStandIns(0, 0)
-	})
-}
-
-func TestExitIsDiagnosedOnceAndHoldsUpNothingElse(t *testing.T) {
-	inBed(t, func(b *bed) {
-		var asked atomic.Int32
-		release := make(chan struct{})
-		b.options.Rules.Diagnose = func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error) {
-			if asked.Add(1) == 1 {
-				<-release
-				return diagnosisOf(crierrors.ClassSpec), nil
-			}
-			return crierrors.Diagnosis{Reason: "Hint", Class: crierrors.ClassSpec, Cause: "a hint.", Advisory: true}, nil
-		}
-		b.restart()
-		p := b.pod("p").run()
-		slow, hinted, completed, killed := must(p.create(0)), must(p.create(1)), must(p.create(2)), must(p.create(3))
-		b.runtime.Exit(slow, 255, "Error", "")
-		b.runtime.Exit(hinted, 1, "Error", "")
-		b.runtime.Exit(completed, 0, "Completed", "")
-		b.runtime.Exit(killed, 1, "OOMKilled", "")
-		stopped := must(p.create(4))
-		b.runtime.Exit(stopped, 143, "Error", "")
-		for range 3 {
-			go b.wantEnd(slow, "Testspec", 255)
-		}
-		synctest.Wait()
-		b.wantEnd(hinted, "Error", 1)
-		b.wantEnd(completed, "Completed", 0)
-		b.wantEnd(killed, "OOMKilled", 1)
-		b.wantEnd(stopped, "Error", 143)
-		close(release)
-		synctest.Wait()
-
-		b.restart()
-		b.wantEnd(slow, "Testspec", 255)
-		if message := b.status(hinted).GetMessage(); message != "a hint." || asked.Load() != 2 {
-			b.Errorf("message %q after %d diagnoses, want the hint after two", message, asked.Load())
-		}
-		must(b.RemoveContainer(b.Context(), &cri.RemoveContainerRequest{ContainerId: slow}))
-		must(b.RemoveContainer(b.Context(), &cri.RemoveContainerRequest{ContainerId: hinted}))
-		b.wantNoRecords()
-	})
-}
-
-func TestHungDiagnosisIsGivenUpForGood(t *testing.T) {
-	inBed(t, func(b *bed) {
-		b.options.Rules.Diagnose = func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error) {
-			<-b.Context().Done()
-			return diagnosisOf(crierrors.ClassSpec), nil
-		}
-		b.restart()
-		id := must(b.pod("p").run().create(0))
-		b.runtime.Exit(id, 255, "Error", "")
-		b.wantEnd(id, "Error", 255)
-		b.wantEnd(id, "Error", 255)
-		b.wantFailedOpenOnce(stepDiagnose)
 	})
 }

@@ -21,7 +21,7 @@ func TestFormat1Opens(t *testing.T) {
 		// The fake's ids come in a fixed order, so these are the fixture's real ones.
 		exited := must(b.pod("script").run().create(0))
 		b.runtime.Exit(exited, 255, "Error", "")
-		if err := os.CopyFS(b.options.StateDir, os.DirFS("testdata/format1")); err != nil {
+		if err := os.CopyFS(b.stateDir, os.DirFS("testdata/format1")); err != nil {
 			b.Fatal(err)
 		}
 		b.restart()
@@ -51,7 +51,7 @@ func TestFormat1Opens(t *testing.T) {
 		if got := b.status(exited).GetMessage(); got != message {
 			b.Errorf("the verdict is %q", got)
 		}
-		streak, _ := b.shim.faults.Streak(streak.Target{PodUID: "uid-script", Container: "app"})
+		streak, _ := b.shim.writer.Streaks.Streak(streak.Target{PodUID: "uid-script", Container: "app"})
 		if streak.Reason != "SeccompProfileNotFound" || streak.Repeats != 2 || streak.SameFor != 4*time.Minute {
 			b.Errorf("the streak is %+v", streak)
 		}

@@ -11,6 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/store/standin"
 	"github.com/crishim/crishim/pkg/proxy"
 )
 
@@ -19,13 +22,17 @@ func FuzzWireEdits(f *testing.F) {
 	failed := &cri.ContainerStatus{Id: "c", State: cri.ContainerState_CONTAINER_EXITED, ExitCode: 128, Reason: "StartError", Message: "spec", LogPath: "/kept"}
 	f.Add([]byte("\n\x01c"), append(must(proto.Marshal(&cri.ContainerStatusResponse{Status: failed})), futureField...))
 	f.Add(must(proto.Marshal(&cri.RunPodSandboxRequest{Config: &cri.PodSandboxConfig{Linux: &cri.LinuxPodSandboxConfig{Sysctls: map[string]string{"net.a": "late"}}}})), []byte{})
+	labels := map[string]string{decide.PodUIDLabel: "uid"}
+	f.Add(must(proto.Marshal(&cri.CreateContainerRequest{
+		SandboxConfig: &cri.PodSandboxConfig{Labels: labels, LogDirectory: "/var/log/pods/p", Annotations: map[string]string{"crishim/singleton": "a/b"}},
+		Config:        &cri.ContainerConfig{LogPath: "app/0.log", Image: &cri.ImageSpec{Image: "example.test/app"}},
+	})), []byte("\n\x01c"))
 	f.Add([]byte("\xff"), []byte("\n\xff"))
 	f.Fuzz(func(t *testing.T, request, reply []byte) {
-		// A stand-in writes its log where the request says.
-		if bytes.ContainsAny(request, `/\`) {
-			return
-		}
 		inBed(t, func(b *bed) {
+			// A stand-in writes its log where the request says.
+			b.worker.dropsLogs = true
+			b.restart()
 			b.pod("bad", "k=bad").run()
 			for method, hook := range b.shim.Hooks().Unary {
 				if hook == nil {
@@ -41,12 +48,15 @@ func FuzzWireEdits(f *testing.F) {
 						b.Fatal(err)
 					}
 					after.Status.Reason, after.Status.Message = before.GetStatus().GetReason(), before.GetStatus().GetMessage()
+					for _, container := range []*cri.ContainerStatus{before.GetStatus(), after.GetStatus()} {
+						container.Annotations = standin.WithoutLogFallback(container.GetAnnotations())
+					}
 					if !proto.Equal(&before, &after) {
 						b.Errorf("more than the reason and message changed: %v became %v", &before, &after)
 					}
 				}
 			}
-			if _, counts := b.options.Journal.Snapshot(); counts[stepPanic] > 0 {
+			if _, counts := b.options.Journal.Snapshot(); counts[string(telemetry.StepPanic)] > 0 {
 				b.Error("a hook panicked")
 			}
 		})
@@ -62,7 +72,7 @@ func FuzzStateRecords(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		inBed(t, func(b *bed) {
 			for _, record := range records {
-				path := filepath.Join(b.options.StateDir, must(filepath.Rel("testdata/format1", record)))
+				path := filepath.Join(b.stateDir, must(filepath.Rel("testdata/format1", record)))
 				if os.MkdirAll(filepath.Dir(path), 0o700) != nil || os.WriteFile(path, content, 0o600) != nil {
 					b.Fatal("cannot write", path)
 				}

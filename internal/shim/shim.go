@@ -1,126 +1,111 @@
-// Package shim holds the proxy's hooks: check and translate a request, forward
-// it, diagnose a failure, and answer with a stand-in where the fault is permanent.
+// Package shim holds the proxy's hooks. It routes each call: to lifecycle if it
+// makes or ends something, and to view if it only asks.
 package shim
 
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/crishim/crishim/internal/containerd"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/daemon/telemetry"
-	"github.com/crishim/crishim/internal/diagnose"
-	"github.com/crishim/crishim/internal/shim/singleton"
+	"github.com/crishim/crishim/internal/shim/checks"
+	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/shim/inflight"
+	"github.com/crishim/crishim/internal/shim/lifecycle"
+	"github.com/crishim/crishim/internal/shim/view"
+	"github.com/crishim/crishim/internal/store"
 	"github.com/crishim/crishim/internal/store/exits"
 	"github.com/crishim/crishim/internal/store/standin"
 	"github.com/crishim/crishim/internal/store/streak"
-	"github.com/crishim/crishim/internal/sysctl"
-	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/translate"
 )
 
-// Rules is what the shim asks about pods and failures. Each may be slow, fail
-// or panic without harm to a pod.
-type Rules struct {
-	Diagnose       func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error)
-	JudgeSysctls   func(context.Context, sysctl.Pod) (sysctl.Result, error)
-	ExplainSysctls func(context.Context, sysctl.Pod, string) (crierrors.Diagnosis, bool)
-	ApplySysctls   func(netnsPath string, settings []sysctl.Setting) error
-	// TimeLimit bounds one question. The kubelet's relist waits for a diagnosis.
-	TimeLimit time.Duration
-}
-
-// NodeRules are the rules that look at this node.
-func NodeRules(client *containerd.Client, nodeOS translate.OS) Rules {
-	return Rules{
-		Diagnose:       diagnose.New(client, string(nodeOS)).Diagnose,
-		JudgeSysctls:   sysctl.Judge,
-		ExplainSysctls: sysctl.Explain,
-		ApplySysctls:   sysctl.Apply,
-		TimeLimit:      5 * time.Second,
-	}
+// Worker does whatever touches the node's kernel or files. It may be slow or
+// fail without harm to a pod.
+type Worker interface {
+	checks.Rules
+	lifecycle.Node
 }
 
 // Options is all that a Shim depends on.
 type Options struct {
 	OS       translate.OS
 	Upstream *containerd.Client
-	StateDir string
-	// Policy is asked once for each call, so a reload never splits a decision.
-	Policy  func() *config.Policy
-	Rules   Rules
-	Journal *telemetry.Journal
-	Log     *slog.Logger
-	// Now stamps records. Nothing is timed by it.
+	Worker   Worker
+	State    *store.Dir
+	// InFlightDir holds the notes of calls that the next shim may have to wait for.
+	InFlightDir string
+	// AfterCrash means that the shim before this one did not end cleanly.
+	AfterCrash bool
+	Policy     func() *config.Policy
+	Journal    *telemetry.Journal
+	// Now stamps stand-ins.
 	Now func() time.Time
 }
 
 // Shim is safe for concurrent use.
 type Shim struct {
-	Options
-
-	startedAt  time.Time
-	standIns   *standin.Store
-	verdicts   *exits.Store
-	faults     *streak.Tracker
-	singletons *singleton.Gate
-	unclaimed  idSet
-	events     broadcast
-	completing sync.Mutex
-	ruleSlots  chan struct{}
-	sweepNow   chan struct{}
-	draining   chan struct{}
+	view   *view.View
+	writer *lifecycle.Writer
 }
 
-// New loads what earlier runs left in the state directory.
-func New(options Options) *Shim {
-	s := &Shim{
-		Options:    options,
-		startedAt:  time.Now(),
-		standIns:   standin.Open(options.StateDir, options.Log),
-		verdicts:   exits.Open(options.StateDir, options.Log),
-		faults:     streak.Open(options.StateDir, options.Log),
-		singletons: singleton.NewGate(options.Upstream.Runtime),
-		ruleSlots:  make(chan struct{}, maxRulesRunning),
-		sweepNow:   make(chan struct{}, 1),
-		draining:   make(chan struct{}),
+// New makes a shim that can serve at once. It makes no stand-in before Load.
+func New(o Options) *Shim {
+	checker := &checks.Checker{OS: o.OS, Upstream: o.Upstream, Rules: o.Worker, Journal: o.Journal}
+	sources := view.Sources{
+		Upstream: o.Upstream, StandIns: standin.New(o.State), Exits: &checks.Exits{Checker: checker, Store: exits.New(o.State)},
+		Policy: o.Policy, Journal: o.Journal, Now: o.Now,
 	}
-	s.recallDecisions()
-	return s
+	reader := view.New(sources)
+	return &Shim{view: reader, writer: lifecycle.New(lifecycle.Parts{
+		Sources: sources, View: reader, Checker: checker, Node: o.Worker, State: o.State, Streaks: streak.New(o.State), AfterCrash: o.AfterCrash,
+		InFlight: inflight.Open(o.InFlightDir, func(err error) { o.Journal.FailedOpen(telemetry.StepRetry, err) }),
+	})}
 }
+
+// Load reads what earlier runs left in the state directory, and then lets this one write there.
+func (s *Shim) Load() {
+	s.view.StandIns.Load()
+	s.view.Exits.Store.Load()
+	s.writer.Streaks.Load()
+	s.recallDecisions()
+	s.writer.State.Resume()
+}
+
+// Run does the housekeeping until ctx ends.
+func (s *Shim) Run(ctx context.Context) { s.writer.Run(ctx) }
 
 // StandIns counts the stand-ins.
-func (s *Shim) StandIns() (sandboxes, containers int) { return s.standIns.Counts() }
+func (s *Shim) StandIns() (sandboxes, containers int) { return s.view.StandIns.Counts() }
 
-// Drain ends the event streams, which would otherwise hold up a shutdown for
-// ever. It is called once.
-func (s *Shim) Drain() { close(s.draining) }
+// EndStreams ends the event streams. It is called once.
+func (s *Shim) EndStreams() { s.view.EndStreams() }
 
-// recallDecisions lets crishim status show the verdicts that outlived a restart.
+// recallDecisions lets crishim status show the diagnoses that outlived a restart.
 func (s *Shim) recallDecisions() {
 	var decisions []telemetry.Decision
-	recall := func(at int64, who subject, action telemetry.Action, diagnosis crierrors.Diagnosis) {
-		decisions = append(decisions, who.decision(time.Unix(0, at), action).About(diagnosis))
+	recall := func(at int64, made ...telemetry.Decision) {
+		for _, decision := range made {
+			decision.Time = time.Unix(0, at)
+			decisions = append(decisions, decision)
+		}
 	}
 	enforced := &config.Policy{Mode: config.Enforce}
-	for _, sandbox := range s.standIns.Sandboxes(anything) {
-		recall(sandbox.CreatedAt, subject{pod: sandbox.Pod, policy: enforced}, telemetry.Terminal, sandbox.Diagnosis)
+	for _, sandbox := range s.view.StandIns.Sandboxes(anything) {
+		recall(sandbox.CreatedAt, decide.ForPod(sandbox.Pod, "", enforced).Decision(telemetry.Terminal).About(sandbox.Diagnosis))
 	}
-	for _, container := range s.standIns.Containers(anything) {
-		recall(container.CreatedAt, subject{pod: container.Pod, container: container.Name, policy: enforced}, telemetry.Terminal, container.Diagnosis)
+	for _, container := range s.view.StandIns.Containers(anything) {
+		recall(container.CreatedAt, decide.ForPod(container.Pod, container.Name, enforced).Decision(telemetry.Terminal).About(container.Diagnosis))
 	}
-	for _, verdict := range s.verdicts.All() {
-		if verdict.Diagnosis.Known() {
-			recall(verdict.DecidedAt, subject{pod: verdict.Pod, container: verdict.Container, policy: s.Policy()}, telemetry.Explain, verdict.Diagnosis)
-		}
+	for _, exit := range s.view.Exits.Store.All() {
+		recall(exit.DecidedAt, decide.Explained(decide.ForPod(exit.Pod, exit.Container, s.view.Policy()), exit.Diagnosis)...)
 	}
 	slices.SortFunc(decisions, func(a, b telemetry.Decision) int { return cmp.Compare(a.Time.UnixNano(), b.Time.UnixNano()) })
 	for _, decision := range decisions[max(len(decisions)-telemetry.MaxDecisions, 0):] {
-		s.Journal.Recall(decision)
+		s.view.Journal.Recall(decision)
 	}
 }
 

@@ -17,6 +17,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/shim/lifecycle"
+	"github.com/crishim/crishim/internal/shim/view"
 )
 
 func TestStandInLooksAsTheKubeletNeeds(t *testing.T) {
@@ -78,7 +83,7 @@ func TestLogPathIsNeverEmptyNorAPattern(t *testing.T) {
 			request.SandboxConfig.LogDirectory, request.Config.LogPath = paths[0], paths[1]
 			id := must(b.CreateContainer(b.Context(), request)).GetContainerId()
 			got := b.status(id).GetLogPath()
-			if _, err := os.Stat(got); err != nil || got != filepath.Join(b.options.StateDir, "logs", id+".log") {
+			if _, err := os.Stat(got); err != nil || got != filepath.Join(b.stateDir, "logs", id+".log") {
 				b.Errorf("%q gives log path %q, %v", paths, got, err)
 			}
 			must(b.RemoveContainer(b.Context(), &cri.RemoveContainerRequest{ContainerId: id}))
@@ -105,7 +110,7 @@ func TestListsHonourFilters(t *testing.T) {
 		for filter, want := range map[*cri.PodSandboxFilter][]string{
 			nil:              {good.id, bad.id},
 			{Id: bad.id[:9]}: {bad.id},
-			{LabelSelector: map[string]string{podNameLabel: "good"}}:                                    {good.id},
+			{LabelSelector: map[string]string{decide.PodNameLabel: "good"}}:                             {good.id},
 			{Id: bad.id, State: &cri.PodSandboxStateValue{}}:                                            {bad.id},
 			{Id: bad.id, State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_NOTREADY}}: nil,
 		} {
@@ -145,14 +150,14 @@ func TestListsHonourFilters(t *testing.T) {
 func TestStandInsNeverPushAListPastTheKubeletsLimit(t *testing.T) {
 	inBed(t, func(b *bed) {
 		huge, bad := b.pod("huge"), b.pod("bad", "k=bad")
-		huge.config.Annotations["fill"] = strings.Repeat("x", kubeletReplyLimit-1000)
+		huge.config.Annotations["fill"] = strings.Repeat("x", view.KubeletReplyLimit-1000)
 		bad.config.Annotations["fill"] = strings.Repeat("x", 2000)
 		huge.run()
 		bad.run()
 		if items := must(b.ListPodSandbox(b.Context(), &cri.ListPodSandboxRequest{})).GetItems(); len(items) != 1 || items[0].GetId() != huge.id {
 			b.Errorf("%d sandboxes listed, want the real one alone", len(items))
 		}
-		b.wantFailedOpenOnce(stepList)
+		b.wantFailedOpenOnce(telemetry.StepList)
 	})
 }
 
@@ -260,8 +265,12 @@ func TestStandInGivesWayToASandboxMadeWithoutTheShim(t *testing.T) {
 		p := b.pod("p", "k=bad").run()
 		time.Sleep(time.Hour)
 		made := must(b.options.Upstream.Runtime.RunPodSandbox(b.Context(), &cri.RunPodSandboxRequest{Config: p.config}))
-		if b.sandboxStatus(p.id).GetState() != cri.PodSandboxState_SANDBOX_NOTREADY || b.currentSandbox() != made.GetPodSandboxId() {
+		if b.sandboxStatus(p.id).GetState() != cri.PodSandboxState_SANDBOX_NOTREADY {
 			b.Error("the pod has two ready sandboxes")
+		}
+		time.Sleep(2 * lifecycle.SweepInterval)
+		if b.currentSandbox() != made.GetPodSandboxId() {
+			b.Error("the list has not caught up")
 		}
 	})
 }
@@ -270,11 +279,16 @@ func TestPodStoppedDuringRecoveryLeavesNoReadySandbox(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.fail("RunPodSandbox", "spec")
 		p := b.pod("p").run()
-		b.runtime.On("RunPodSandbox", func(ctx context.Context, _ proto.Message) error {
-			_, err := b.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: p.id})
-			return err
+		stopped := make(chan error)
+		b.runtime.On("RunPodSandbox", func(context.Context, proto.Message) error {
+			go func() { stopped <- p.stop() }()
+			time.Sleep(time.Second)
+			return nil
 		})
 		_, err := p.create(1)
+		if err := <-stopped; err != nil {
+			b.Fatal(err)
+		}
 		if made := b.realSandboxes(); err == nil || len(made) != 1 || made[0].GetState() != cri.PodSandboxState_SANDBOX_NOTREADY {
 			b.Errorf("error %v, real sandboxes %v", err, made)
 		}
@@ -298,7 +312,7 @@ func TestRecordsGoWithTheirRealSandbox(t *testing.T) {
 			if throughShim {
 				b.wantStandIns(0, 0)
 			}
-			time.Sleep(2 * sweepInterval)
+			time.Sleep(2 * lifecycle.SweepInterval)
 			b.wantNoRecords()
 		})
 	}
@@ -331,7 +345,7 @@ func TestEventsCarryStandInsAndDiagnoses(t *testing.T) {
 		expect(crashed, "Testnode", "Testspec")
 		expect(b.pod("bad", "k=bad").run().id)
 
-		b.shim.Drain()
+		b.shim.EndStreams()
 		_, err := events.Recv()
 		b.wantError(err, codes.Unavailable, "crishim is shutting down")
 	})

@@ -3,8 +3,10 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -15,9 +17,20 @@ const (
 	maxSetAside = 100
 )
 
-// writeFile goes through a draft, so that readers never see part of a file. It
+// LocalDisk is the Disk of this process.
+type LocalDisk struct{}
+
+// Remove takes a missing file for done.
+func (LocalDisk) Remove(path string) error {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	return os.Remove(path)
+}
+
+// Write goes through a draft, so that readers never see part of a file. It
 // makes the folder each time, because it may have been deleted meanwhile.
-func writeFile(path string, content []byte) error {
+func (LocalDisk) Write(path string, content []byte) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 )
 
 const (
@@ -44,62 +42,46 @@ type envelope struct {
 	Record json.RawMessage `json:"record"`
 }
 
-// RecordDir is the folder for one kind of record. Calls for one key must not overlap.
+// RecordDir is the folder for one kind of record. It is made when needed.
 type RecordDir[R Record] struct {
-	root, dir string
-	log       *slog.Logger
-
-	mu        sync.Mutex
-	undeleted map[string]bool
+	state *Dir
+	dir   string
 }
 
-// NewRecordDir names a folder under the state directory. It is made when needed.
-func NewRecordDir[R Record](root, kind string, log *slog.Logger) *RecordDir[R] {
-	return &RecordDir[R]{root: root, dir: filepath.Join(root, kind), log: log, undeleted: map[string]bool{}}
+// NewRecordDir names a folder under the state directory.
+func NewRecordDir[R Record](state *Dir, kind string) *RecordDir[R] {
+	return &RecordDir[R]{state: state, dir: filepath.Join(state.Root, kind)}
 }
 
-// Save replaces a record whole or not at all, and returns once it is on disk.
+// Save replaces a record whole or not at all. It returns once the record is on
+// disk, or after Patience with the write still going.
 func (s *RecordDir[R]) Save(record R) error {
 	encoded, err := encode(record)
 	if err != nil {
 		return fmt.Errorf("encode record: %w", err)
 	}
-	s.setUndeleted(record.Key(), false)
-	if err := writeFile(s.path(record.Key()), encoded); err != nil {
+	if err := s.state.write(s.path(record.Key()), encoded); err != nil {
+		// A record that its caller gives up must not be written at a retry.
+		s.Delete(record.Key())
 		return fmt.Errorf("save record: %w", err)
 	}
 	return nil
 }
 
-// Delete removes a record. If the disk refuses, RetryDeletes tries again.
-func (s *RecordDir[R]) Delete(key string) {
-	if !validKey.MatchString(key) {
+// SaveLater is Save without the wait.
+func (s *RecordDir[R]) SaveLater(record R) {
+	encoded, err := encode(record)
+	if err != nil {
+		s.state.report(fmt.Errorf("encode record: %w", err))
 		return
 	}
-	if err := os.Remove(s.path(key)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		s.log.Warn("cannot delete a record yet", "error", err)
-		s.setUndeleted(key, true)
-	}
+	s.state.writeLater(s.path(record.Key()), encoded)
 }
 
-// RetryDeletes removes the records that Delete could not.
-func (s *RecordDir[R]) RetryDeletes() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key := range s.undeleted {
-		if err := os.Remove(s.path(key)); err == nil || errors.Is(err, fs.ErrNotExist) {
-			delete(s.undeleted, key)
-		}
-	}
-}
-
-func (s *RecordDir[R]) setUndeleted(key string, undeleted bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if undeleted {
-		s.undeleted[key] = true
-	} else {
-		delete(s.undeleted, key)
+// Delete removes a record in the background.
+func (s *RecordDir[R]) Delete(key string) {
+	if validKey.MatchString(key) {
+		s.state.Remove(s.path(key))
 	}
 }
 
@@ -112,11 +94,11 @@ func (s *RecordDir[R]) Load() []R {
 		case strings.HasSuffix(path, draftSuffix):
 			s.discardDraft(path)
 		case errors.Is(err, errNewerFormat), errors.As(err, &unreadable):
-			s.log.Warn("leaving a record unread", "file", path, "error", err)
+			s.state.Log.Warn("leaving a record unread", "file", path, "error", err)
 		default:
-			s.log.Warn("setting a corrupt record aside", "file", path, "error", err, "folder", filepath.Join(s.root, CorruptFolder))
-			if err := setAside(s.root, path); err != nil {
-				s.log.Warn("cannot set the record aside", "error", err)
+			s.state.Log.Warn("setting a corrupt record aside", "file", path, "error", err, "folder", filepath.Join(s.state.Root, CorruptFolder))
+			if err := setAside(s.state.Root, path); err != nil {
+				s.state.Log.Warn("cannot set the record aside", "error", err)
 			}
 		}
 	})
@@ -124,7 +106,7 @@ func (s *RecordDir[R]) Load() []R {
 
 func (s *RecordDir[R]) discardDraft(path string) {
 	if err := os.Remove(path); err != nil {
-		s.log.Warn("cannot remove a half-written record", "error", err)
+		s.state.Log.Warn("cannot remove a half-written record", "error", err)
 	}
 }
 
@@ -137,7 +119,7 @@ func (s *RecordDir[R]) Peek() []R {
 func (s *RecordDir[R]) scan(unsound func(path string, err error)) []R {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		s.log.Warn("cannot read records", "error", err)
+		s.state.Log.Warn("cannot read records", "error", err)
 	}
 	var records []R
 	for _, entry := range entries {

@@ -26,7 +26,9 @@ func (n note) Validate() error {
 func newNotes(t *testing.T, files map[string]string) (*RecordDir[note], *bytes.Buffer) {
 	t.Helper()
 	var log bytes.Buffer
-	notes := NewRecordDir[note](t.TempDir(), "notes", slog.New(slog.NewTextHandler(&log, nil)))
+	state := NewDir(t.TempDir(), LocalDisk{}, slog.New(slog.NewTextHandler(&log, nil)), func(err error) { t.Error(err) })
+	state.Resume()
+	notes := NewRecordDir[note](state, "notes")
 	if err := notes.Save(note{"good", "kept"}); err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +73,7 @@ func TestLoadSetsCorruptRecordsAsideAndLeavesNewerOnes(t *testing.T) {
 	if left := names(notes.dir); !slices.Equal(left, []string{"good.json", "newer.json"}) {
 		t.Errorf("left %v", left)
 	}
-	if aside := names(filepath.Join(notes.root, CorruptFolder)); len(aside) != len(corrupt) || strings.Count(log.String(), "corrupt record") != len(corrupt) {
+	if aside := names(filepath.Join(notes.state.Root, CorruptFolder)); len(aside) != len(corrupt) || strings.Count(log.String(), "corrupt record") != len(corrupt) {
 		t.Errorf("set aside %v and logged:\n%s", aside, log)
 	}
 }
@@ -83,7 +85,7 @@ func TestDebrisIsBounded(t *testing.T) {
 	}
 	notes, _ := newNotes(t, files)
 	notes.Load()
-	if got := len(names(filepath.Join(notes.root, CorruptFolder))); got != maxSetAside {
+	if got := len(names(filepath.Join(notes.state.Root, CorruptFolder))); got != maxSetAside {
 		t.Errorf("%d files set aside", got)
 	}
 }
@@ -95,24 +97,7 @@ func TestSaveRefusesUnsafeKeysAndRemakesItsFolder(t *testing.T) {
 			t.Errorf("key %q: %v", key, err)
 		}
 	}
-	if err := errors.Join(os.RemoveAll(notes.root), notes.Save(note{"again", "x"})); err != nil || len(notes.Load()) != 1 {
+	if err := errors.Join(os.RemoveAll(notes.state.Root), notes.Save(note{"again", "x"})); err != nil || len(notes.Load()) != 1 {
 		t.Errorf("saving into a deleted directory: %v", err)
-	}
-}
-
-func TestRefusedDeleteIsRetried(t *testing.T) {
-	notes, _ := newNotes(t, nil)
-	// A folder with something in it cannot be removed, even by root.
-	obstacle := filepath.Join(notes.path("stuck"), "obstacle")
-	if err := os.MkdirAll(obstacle, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	notes.Delete("stuck")
-	if err := os.Remove(obstacle); err != nil {
-		t.Fatal(err)
-	}
-	notes.RetryDeletes()
-	if left := names(notes.dir); !slices.Equal(left, []string{"good.json"}) {
-		t.Errorf("left %v", left)
 	}
 }

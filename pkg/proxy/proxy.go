@@ -41,6 +41,8 @@ type Hooks struct {
 	Unary map[string]UnaryHook
 	// Stream holds methods with one request and a stream of replies.
 	Stream map[string]StreamHook
+	// Via holds unary methods that take another connection to the upstream.
+	Via map[string]grpc.ClientConnInterface
 	// Done, if set, is told of every finished call.
 	Done func(method string, code codes.Code, took time.Duration)
 }
@@ -55,6 +57,12 @@ type Proxy struct {
 // Dial prepares a connection to an upstream that need not be there yet. While
 // it is away calls fail with Unavailable; its return is noticed within 300 ms.
 func Dial(dial func(context.Context) (net.Conn, error)) (*grpc.ClientConn, error) {
+	return DialOnDemand(dial, 0)
+}
+
+// DialOnDemand is Dial for a connection that is closed when it has had no call
+// for idleLimit, and opened again at the next. Zero keeps it open.
+func DialOnDemand(dial func(context.Context) (net.Conn, error), idleLimit time.Duration) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///localhost",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -62,7 +70,7 @@ func Dial(dial func(context.Context) (net.Conn, error)) (*grpc.ClientConn, error
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 250 * time.Millisecond},
 			MinConnectTimeout: 20 * time.Second,
 		}),
-		grpc.WithIdleTimeout(0),
+		grpc.WithIdleTimeout(idleLimit),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithStaticStreamWindowSize(streamWindowBytes),
 		grpc.WithStaticConnWindowSize(connectionWindowBytes),

@@ -21,6 +21,10 @@ func (p *Proxy) unaryHandler(method string, hook UnaryHook) grpc.MethodHandler {
 			return forward(ctx, request)
 		}
 	}
+	upstream, chosen := p.hooks.Via[method]
+	if !chosen {
+		upstream = p.upstream
+	}
 	codec := grpc.ForceCodecV2(rawCodec{})
 	return func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 		began := time.Now()
@@ -33,7 +37,7 @@ func (p *Proxy) unaryHandler(method string, hook UnaryHook) grpc.MethodHandler {
 		reply, err := hook(ctx, request, func(ctx context.Context, request []byte) (Message, error) {
 			var reply Message
 			message := NewMessage(request)
-			err := p.upstream.Invoke(onward(ctx), method, &message, &reply, codec, grpc.Header(&header), grpc.Trailer(&trailer))
+			err := upstream.Invoke(onward(ctx), method, &message, &reply, codec, grpc.Header(&header), grpc.Trailer(&trailer))
 			return reply, err
 		})
 		// These fail only when the client has gone.

@@ -109,39 +109,63 @@ func TestStandInsSurviveAKillAndCorruptNeighbours(t *testing.T) {
 	}
 }
 
-func TestTermLetsACallInFlightFinish(t *testing.T) {
-	n := node.Runtime(t)
+// beginLongCall leaves an exec in flight through the shim, with an event stream open
+// beside it. finish lets the exec end, and returns the call's error.
+func beginLongCall(t *testing.T, n *node.Node) (finish func() error) {
+	t.Helper()
 	direct, client := n.Direct(), n.Shimmed()
 	sandbox := node.SandboxConfig("busy")
 	id := direct.Start(direct.Sandbox(sandbox), sandbox, node.ContainerConfig(sandbox, "app"))
 	if _, err := client.GetContainerEvents(t.Context(), &runtimeapi.GetEventsRequest{}); err != nil {
 		t.Fatal(err)
 	}
-	finished := make(chan error)
+	finished := make(chan error, 1)
 	go func() {
 		_, err := client.ExecSync(t.Context(), &runtimeapi.ExecSyncRequest{
-			ContainerId: id, Cmd: []string{"sh", "-c", "touch /tmp/began; until [ -e /tmp/go ]; do sleep 0.05; done"},
+			ContainerId: id, Cmd: []string{"sh", "-c", "touch /tmp/began; until [ -e /tmp/go ]; do sleep 0.05; done; touch /tmp/ended"},
 		})
 		finished <- err
 	}()
 	direct.Output(id, "sh", "-c", "until [ -e /tmp/began ]; do sleep 0.05; done")
+	return func() error {
+		direct.Output(id, "sh", "-c", "touch /tmp/go; until [ -e /tmp/ended ]; do sleep 0.05; done")
+		return <-finished
+	}
+}
+
+func TestTermLetsACallInFlightFinishAndLeavesNothing(t *testing.T) {
+	n := node.Runtime(t)
+	finish := beginLongCall(t, n)
+	keepers := n.Shim.Children("keeper")
 	n.Shim.Signal(syscall.SIGTERM)
-	kube.Eventually(t, "the socket to close", func() error {
-		if _, err := os.Stat(node.ShimSocket); err == nil {
-			return errors.New("it is still there")
-		}
-		return nil
-	})
-	direct.Output(id, "touch", "/tmp/go")
-	if err := <-finished; err != nil {
+	if err := finish(); err != nil {
 		t.Errorf("the call in flight: %v", err)
 	}
 	kube.Eventually(t, "the shim to end", func() error {
-		if n.Shim.Running() {
-			return errors.New("it runs")
+		if _, err := os.Stat(node.ShimSocket); err == nil || n.Shim.Running() || len(keepers) != 1 || syscall.Kill(keepers[0], 0) == nil {
+			return fmt.Errorf("its socket, its process or its keeper %v is still there", keepers)
 		}
 		return nil
 	})
+}
+
+func TestDrainThatIsCutShortCancelsNothing(t *testing.T) {
+	n := node.Runtime(t)
+	n.WriteFile("/run/going-down/systemctl", "#!/bin/sh\necho stopping\nexit 1\n")
+	n.Run("chmod", "+x", "/run/going-down/systemctl")
+	atShutdown := exec.Command(node.Binary(), "serve", "--drain-timeout=1h")
+	atShutdown.Env = append(os.Environ(), "PATH=/run/going-down:"+os.Getenv("PATH"), "NOTIFY_SOCKET=/run/going-down/notify")
+	for _, shim := range []*exec.Cmd{exec.Command(node.Binary(), "serve", "--drain-timeout=1ms"), atShutdown} {
+		n.Shim.StartCommand(shim)
+		finish := beginLongCall(t, n)
+		if code := n.Shim.Stop(); code != 0 {
+			t.Errorf("%v exits %d", shim.Args, code)
+		}
+		// It returns only if the command was left to run to its end.
+		if err := finish(); status.Code(err) != codes.Unavailable {
+			t.Errorf("the call in flight: %v", err)
+		}
+	}
 }
 
 // The test plays systemd's part: it holds the socket and reads the notifications.

@@ -33,7 +33,7 @@ func waitsWith(text string) func(*corev1.Pod) bool {
 	}
 }
 
-func TestProfileThatArrivesWithinTheGraceLetsThePodStart(t *testing.T) {
+func TestProfileThatArrivesLateLetsThePodStart(t *testing.T) {
 	t.Parallel()
 	n := node.Kubernetes(t)
 	pods := n.Namespace(t)

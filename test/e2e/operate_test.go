@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -104,6 +105,35 @@ func TestObserveThenEnforceByReload(t *testing.T) {
 		t.Errorf("without containerd, status exits %d:\n%s", code, text)
 	}
 	n.Containerd.Start(node.ContainerdConfig{})
+}
+
+func TestTypoInTheFileLeavesTheNodeUpInObserveMode(t *testing.T) {
+	const file, metrics = "/etc/crishim/config.yaml", "metricsAddress: 127.0.0.1:9464\n"
+	n := node.Kubernetes(t)
+	n.WriteFile(file, "nodeFaultGrase: 1m\n"+metrics)
+	n.Shim.Start("--mode=enforce")
+	pods := n.Namespace(t)
+	pods.Create(kube.NewPod("healthy"))
+	pods.WaitPod("healthy", kube.Running)
+	const cause = "the nearest is nodeFaultGrace"
+	expect := func(wantCode int, args string, texts ...string) {
+		t.Helper()
+		text, code := n.Run(node.Binary(), strings.Fields(args)...)
+		if code != wantCode || slices.ContainsFunc(texts, func(want string) bool { return !strings.Contains(text, want) }) {
+			t.Errorf("crishim %s exits %d, want %d and %q:\n%s", args, code, wantCode, texts, text)
+		}
+	}
+	expect(0, "status", "Mode:         observe", cause)
+	expect(1, "doctor", cause)
+	expect(2, "config check", "line 1", cause)
+	waitForText(t, n.Shim.Log, "serves in observe mode")
+	waitForText(t, page(t, "/metrics"), "crishim_config_valid 0", "crishim_enforcing 0")
+
+	n.WriteFile(file, metrics)
+	expect(0, "config check "+file, "has no errors")
+	expect(1, "doctor", "Reload the shim")
+	n.Shim.Signal(syscall.SIGHUP)
+	waitForText(t, page(t, "/metrics"), "crishim_config_valid 1", "crishim_enforcing 1")
 }
 
 func TestDoctorNamesEachProblemWithAFix(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/crishim/crishim/test/kube"
@@ -73,21 +72,6 @@ func TestFailedPodShowsItsMessageOnceAndLeavesNothing(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func TestJobTellsABrokenSpecByItsExitCode(t *testing.T) {
-	t.Parallel()
-	pods := node.Kubernetes(t).Namespace(t)
-	job := kube.NewJob(withBadSysctl("job", corev1.RestartPolicyNever))
-	job.Spec.BackoffLimit = new(int32(100))
-	job.Spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
-		Action:      batchv1.PodFailurePolicyActionFailJob,
-		OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{78}},
-	}}}
-	pods.Create(job)
-	if ended := pods.WaitJob("job", batchv1.JobFailed); ended.Status.Failed != 1 {
-		t.Errorf("the Job ended after %d pods", ended.Status.Failed)
-	}
 }
 
 func TestRestartingPodsBackOffWithoutChurn(t *testing.T) {

@@ -29,6 +29,7 @@ type Before func(ctx context.Context, request proto.Message) error
 // Runtime has the handlers runc, kata and lcow.
 type Runtime struct {
 	cri.UnimplementedRuntimeServiceServer
+	cri.UnimplementedImageServiceServer
 
 	// Events are sent on to a client of GetContainerEvents.
 	Events chan *cri.ContainerEventResponse
@@ -58,6 +59,7 @@ func (r *Runtime) Server() *grpc.Server {
 	const limit = 16 << 20
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(limit), grpc.MaxSendMsgSize(limit), grpc.UnaryInterceptor(r.intercept))
 	cri.RegisterRuntimeServiceServer(server, r)
+	cri.RegisterImageServiceServer(server, r)
 	return server
 }
 
@@ -198,7 +200,7 @@ func (r *Runtime) CreateContainer(_ context.Context, request *cri.CreateContaine
 			Image: config.GetImage(), Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
 		},
 		status: &cri.ContainerStatus{
-			Id: id, Metadata: config.GetMetadata(), CreatedAt: now,
+			Id: id, Metadata: config.GetMetadata(), CreatedAt: now, LogPath: path.Join(request.GetSandboxConfig().GetLogDirectory(), config.GetLogPath()),
 			Image: config.GetImage(), Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
 		},
 	}
@@ -212,6 +214,21 @@ func (r *Runtime) StartContainer(_ context.Context, request *cri.StartContainerR
 	}
 	r.setState(request.GetContainerId(), cri.ContainerState_CONTAINER_RUNNING)
 	return &cri.StartContainerResponse{}, nil
+}
+
+// StopContainer leaves the container's end to Exit.
+func (*Runtime) StopContainer(context.Context, *cri.StopContainerRequest) (*cri.StopContainerResponse, error) {
+	return &cri.StopContainerResponse{}, nil
+}
+
+// ExecSync succeeds with no output.
+func (*Runtime) ExecSync(context.Context, *cri.ExecSyncRequest) (*cri.ExecSyncResponse, error) {
+	return &cri.ExecSyncResponse{}, nil
+}
+
+// PullImage gives every image the same reference.
+func (*Runtime) PullImage(context.Context, *cri.PullImageRequest) (*cri.PullImageResponse, error) {
+	return &cri.PullImageResponse{ImageRef: "sha256:pulled"}, nil
 }
 
 // RemoveContainer forgets a container.

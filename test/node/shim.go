@@ -3,8 +3,19 @@
 package node
 
 import (
+	"context"
+	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
+
+	"github.com/crishim/crishim/internal/daemon/admin"
+	"github.com/crishim/crishim/internal/sys/child"
+	"github.com/crishim/crishim/internal/sys/endpoint"
+	"github.com/crishim/crishim/test/kube"
 )
 
 // ShimDaemon controls "crishim serve".
@@ -56,4 +67,51 @@ func (n *Node) startShimCommand(cmd *exec.Cmd, modified bool) {
 	n.t.Helper()
 	n.must(shim.start(cmd, modified))
 	shim.await(n.t, func() error { return listening(ShimSocket) })
+}
+
+// HoldSocket plays systemd's part until the test ends: it stops the shim and keeps
+// ShimSocket open, so that calls wait out a restart. start runs a shim on that socket.
+func (s ShimDaemon) HoldSocket() (start func(flags ...string)) {
+	s.node.t.Helper()
+	s.Stop()
+	_ = os.Remove(ShimSocket)
+	s.node.must(os.MkdirAll(filepath.Dir(ShimSocket), 0o750))
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: ShimSocket})
+	s.node.must(err)
+	socket, err := child.Duplicate(listener)
+	s.node.must(err)
+	s.node.t.Cleanup(func() {
+		shim.stop()
+		_, _ = socket.Close(), listener.Close()
+	})
+	return func(flags ...string) {
+		s.node.t.Helper()
+		cmd := exec.Command("sh", append([]string{"-c", `LISTEN_PID=$$ exec "$0" serve "$@"`, Binary()}, flags...)...)
+		cmd.ExtraFiles, cmd.Env = []*os.File{socket}, append(os.Environ(), "LISTEN_FDS=1")
+		s.StartCommand(cmd)
+	}
+}
+
+// Status asks the shim, as crishim status does.
+func (s ShimDaemon) Status() (status admin.Status) {
+	s.node.t.Helper()
+	kube.Eventually(s.node.t, "the shim's status", func() (err error) {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		status, err = admin.Fetch(ctx, endpoint.Endpoint{Path: ShimSocket})
+		return err
+	})
+	return status
+}
+
+// Children are the ids of the running shim's processes of a kind: "worker" or "keeper".
+func (s ShimDaemon) Children(kind string) (pids []int) {
+	s.node.t.Helper()
+	text, _ := s.node.Run("pgrep", "--parent", strconv.Itoa(s.PID()), "--exact", "crishim-"+kind)
+	for field := range strings.FieldsSeq(text) {
+		pid, err := strconv.Atoi(field)
+		s.node.must(err)
+		pids = append(pids, pid)
+	}
+	return pids
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/internal/sysctl/kubelet"
 	"github.com/crishim/crishim/pkg/proxy"
 	"github.com/crishim/crishim/pkg/translate"
 )
@@ -88,6 +89,7 @@ func (n Node) Examine(ctx context.Context) Report {
 	add("socket", n.socket())
 	add("state", n.stateDir())
 	add("kernel", n.kernel(ctx))
+	add("default sysctls", n.defaultSysctls(ctx))
 	report.Healthy = !slices.ContainsFunc(report.Checks, func(check Check) bool { return check.Result == Failed })
 	return report
 }
@@ -106,7 +108,10 @@ func (n *Node) askShim(ctx context.Context) {
 
 func (n Node) configuration() Check {
 	if n.ConfigErr != nil {
-		return found(Failed, "%v", n.ConfigErr).fix("Correct the file: the shim will not start with it.")
+		return found(Failed, "%v", n.ConfigErr).fix("Correct the file and reload the shim. If the shim starts with this file, it only observes.")
+	}
+	if n.shim.ConfigError != "" {
+		return found(Failed, "the file is sound now, but the shim is in %s mode without it, having read: %s", n.shim.Mode, n.shim.ConfigError).fix("Reload the shim.")
 	}
 	return found(OK, "no errors")
 }
@@ -161,4 +166,28 @@ func (n Node) kernel(ctx context.Context) Check {
 		return found(Warning, "trials work here, but failed %d times in the running shim", times).fix("Look for \"failed open\" in the shim's log.")
 	}
 	return found(OK, "a trial in a throwaway namespace accepts a good sysctl and refuses a bad one")
+}
+
+// defaultSysctls tries what the kubelet gives every pod, since one bad value stops them all.
+func (n Node) defaultSysctls(ctx context.Context) Check {
+	if n.OS != translate.Linux {
+		return found(Skipped, "sysctls exist only on Linux")
+	}
+	defaults, err := kubelet.Defaults()
+	if err != nil {
+		return found(Warning, "cannot read the kubelet's defaultPodSysctls: %v", err).fix("Run this command as root.")
+	}
+	if len(defaults.Settings) == 0 {
+		return found(OK, "no running kubelet sets defaultPodSysctls")
+	}
+	failing, err := sysctl.JudgeKubeletDefaults(ctx, sysctl.Pod{Kubelet: defaults, UnprivilegedPorts: true})
+	switch proven := slices.IndexFunc(failing, func(f sysctl.Finding) bool { return f.Proven }); {
+	case err != nil:
+		return found(Skipped, "a trial of sysctls cannot run: %v", err)
+	case proven >= 0:
+		return found(Failed, "%s", failing[proven].Cause).fix("%s", failing[proven].Fix)
+	case len(failing) > 0:
+		return found(Warning, "%s", failing[0].Cause).fix("%s", failing[0].Fix)
+	}
+	return found(OK, "this kernel takes the kubelet's %d defaultPodSysctls", len(defaults.Settings))
 }

@@ -5,6 +5,7 @@ package config
 import (
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -53,6 +54,7 @@ type Policy struct {
 	Mode               Mode
 	NodeFaultGrace     time.Duration
 	StuckDeadline      time.Duration
+	PullDeadline       time.Duration
 	UnsupportedOptions Unsupported
 	RewriteOCISpec     bool
 	DisabledReasons    []string
@@ -73,8 +75,8 @@ func (p *Policy) Reports(diagnosis crierrors.Diagnosis) bool {
 // Default is the configuration of a node of the given OS that sets nothing.
 func Default(nodeOS string) Config {
 	config := Config{
-		Startup: Startup{StateDir: store.DefaultDir(nodeOS), DrainTimeout: 30 * time.Second},
-		Policy:  Policy{Mode: Enforce, NodeFaultGrace: 5 * time.Minute, UnsupportedOptions: Drop},
+		Startup: Startup{StateDir: store.DefaultDir(nodeOS), DrainTimeout: 10 * time.Minute},
+		Policy:  Policy{Mode: Enforce, UnsupportedOptions: Drop},
 	}
 	// The defaults are constants, which a test shows to parse.
 	config.Listen, _ = endpoint.Parse(endpoint.DefaultListen(nodeOS))
@@ -104,10 +106,11 @@ func (c *Config) settings() []setting {
 		{"stateDir", "state-dir", textValue(&c.StateDir, "path", notEmpty), "directory for stand-ins and verdicts"},
 		{"metricsAddress", "metrics-address", textValue(&c.MetricsAddress, "host:port", hostAndPort), "serve /metrics, /healthz and /readyz here (default off)"},
 		{"logFile", "log-file", textValue(&c.LogFile, "path", nil), "also write the log here, rotated (default on Windows: crishim.log in the state directory)"},
-		{"drainTimeout", "drain-timeout", durationValue(&c.DrainTimeout), "how long calls in flight may take to finish at shutdown"},
+		{"drainTimeout", "drain-timeout", durationValue(&c.DrainTimeout), "how long the shim goes on serving after SIGTERM, until its last long call ends"},
 		{"mode", "mode", choiceValue(&c.Mode, Enforce, Observe), "observe changes nothing and records what would have been done"},
-		{"nodeFaultGrace", "node-fault-grace", durationValue(&c.NodeFaultGrace), "how long a fault of the node may last before it is terminal; 0 for never"},
+		{"nodeFaultGrace", "node-fault-grace", durationValue(&c.NodeFaultGrace), "how long a fault of the node may last before it is terminal (default never)"},
 		{"stuckDeadline", "stuck-deadline", durationValue(&c.StuckDeadline), "how long any create failure may repeat before it is terminal (default off)"},
+		{"pullDeadline", "pull-deadline", durationValue(&c.PullDeadline), "how long a pull may keep failing before it is terminal (default off)"},
 		{"unsupportedOptions", "unsupported-options", choiceValue(&c.UnsupportedOptions, Drop, Reject), "what becomes of Linux-only options on Windows"},
 		{"rewriteOCISpec", "rewrite-oci-spec", boolValue(&c.RewriteOCISpec), "fit each container's OCI spec to this OS before it starts"},
 		{"disabledReasons", "disabled-reasons", &listValue{items: &c.DisabledReasons, check: knownReason}, "reasons to leave as containerd reports them"},
@@ -140,15 +143,21 @@ func AddFlags(flags *pflag.FlagSet, nodeOS string, only ...string) *Source {
 	return source
 }
 
-// Load reads the file as it is now and lays the flags over it. With an error
-// in the file it still returns the defaults and the flags, which is enough to
-// find a daemon that runs on its old settings.
+// File is the path of the configuration file.
+func (s *Source) File() string { return s.file }
+
+// Exists reports whether there is such a file.
+func (s *Source) Exists() bool {
+	_, err := os.Stat(s.file)
+	return err == nil
+}
+
+// Load reads the file as it is now and lays the flags over it. With an error in
+// the file it still returns what could be read, in observe mode: enough to find
+// a daemon, or to be one that keeps the node up and changes nothing.
 func (s *Source) Load() (Config, error) {
 	config := Default(s.nodeOS)
 	fileErr := config.readFile(s.file, s.flags.Changed("config"))
-	if fileErr != nil {
-		config = Default(s.nodeOS)
-	}
 	for _, setting := range config.settings() {
 		if !s.flags.Changed(setting.flag) {
 			continue
@@ -159,6 +168,9 @@ func (s *Source) Load() (Config, error) {
 		if err := setting.value.Set(s.flags.Lookup(setting.flag).Value.String()); err != nil {
 			return config, fmt.Errorf("--%s: %w", setting.flag, err)
 		}
+	}
+	if fileErr != nil {
+		config.Mode = Observe
 	}
 	return config, fileErr
 }

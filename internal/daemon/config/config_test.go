@@ -95,8 +95,20 @@ func TestMistakesAreNamed(t *testing.T) {
 	}
 }
 
+func TestBrokenFileStillGivesItsEndpointsInObserveMode(t *testing.T) {
+	const sound = "runtimeEndpoint: /run/k3s/containerd.sock # k3s\nstateDir: '/data/crishim'\n"
+	for mistake := range mistakes {
+		for _, content := range []string{sound + mistake, strings.ReplaceAll("\ufeff"+sound+mistake, "\n", "\r\n"), mistake[:min(len(mistake), 99)] + "\n{\n" + sound} {
+			got, err := load(t, content, "--mode=enforce")
+			if err == nil || got.Mode != Observe || got.Runtime.Path != "/run/k3s/containerd.sock" || got.StateDir != "/data/crishim" {
+				t.Errorf("%.120q gives %+v, %v", content, got, err)
+			}
+		}
+	}
+}
+
 func TestEverySettingIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/configuration.md")
+	page, err := os.ReadFile("../../../docs/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/crishim/crishim/internal/sys/text"
 )
 
 // MaxFileBytes bounds the configuration file.
@@ -28,10 +31,22 @@ func (c *Config) readFile(path string, required bool) error {
 	if err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
+	unread := *c
 	if err := c.parse(content); err != nil {
+		*c = unread
+		c.salvage(content[:min(len(content), MaxFileBytes)])
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// salvage takes from a broken file each line that is a whole setting by itself.
+// The endpoints and directories are such lines, and without them no pod would start.
+func (c *Config) salvage(content []byte) {
+	for line := range strings.Lines(text.Decode(content)) {
+		// The error that is reported is the whole file's.
+		_ = c.parse([]byte(line))
+	}
 }
 
 // parse walks the YAML's nodes and never expands them, so that each error has

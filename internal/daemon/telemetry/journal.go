@@ -35,8 +35,8 @@ const (
 	Reorder Action = "reorder"
 	// Recover gives a pod a real sandbox in place of its stand-in.
 	Recover Action = "recover"
-	// Retry removes a container whose start was cut short by the shim's own end.
-	Retry Action = "retry"
+	// Ignore passes over an annotation whose value cannot be read.
+	Ignore Action = "ignore"
 	// Mismatch is a request that observe mode would have refused, and that worked.
 	Mismatch Action = "mismatch"
 )
@@ -85,8 +85,15 @@ func NewJournal(log *slog.Logger, metrics *Metrics) *Journal {
 	return &Journal{log: log, metrics: metrics, failedOpen: map[string]int{}}
 }
 
-// Record logs and counts a decision, and adds it to the history.
-func (j *Journal) Record(d Decision) {
+// Record logs and counts decisions, and adds them to the history.
+func (j *Journal) Record(decisions ...Decision) {
+	for _, decision := range decisions {
+		decision.Time = time.Now()
+		j.record(decision)
+	}
+}
+
+func (j *Journal) record(d Decision) {
 	attributes := []slog.Attr{
 		slog.String("action", string(d.Action)), slog.String("mode", string(d.Mode)),
 		slog.String("namespace", d.Namespace), slog.String("pod", d.Pod), slog.String("uid", d.UID),
@@ -126,13 +133,12 @@ func (j *Journal) Recall(d Decision) {
 }
 
 // FailedOpen records trouble of the shim's own that it kept away from a pod.
-// The step is one of a fixed few, because it labels a metric.
-func (j *Journal) FailedOpen(step string, err error) {
-	j.log.Warn("failed open", "step", step, "error", err)
+func (j *Journal) FailedOpen(step Step, err error) {
+	j.log.Warn("failed open", "step", string(step), "error", err)
 	j.metrics.FailedOpen(step)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.failedOpen[step]++
+	j.failedOpen[string(step)]++
 }
 
 // Snapshot is the history, oldest first, and how often each step failed open.

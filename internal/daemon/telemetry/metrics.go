@@ -63,12 +63,11 @@ func NewMetrics() *Metrics {
 
 // Gauges are read at each scrape.
 type Gauges struct {
-	StandIns   func() (sandboxes, containers int)
-	UpstreamUp func() bool
-	Enforcing  func() bool
-	// Steps can fail open. Their series start at zero, so that an alert on an
-	// increase sees the first failure.
-	Steps []string
+	StandIns         func() (sandboxes, containers int)
+	UpstreamUp       func() bool
+	Enforcing        func() bool
+	ConfigValid      func() bool
+	AbandonedWorkers func() int
 }
 
 // Watch adds the metrics that are read from the running shim.
@@ -78,8 +77,11 @@ func (m *Metrics) Watch(gauges Gauges) {
 	m.gauge(standIns, help, prometheus.Labels{"kind": "container"}, func() int { _, n := gauges.StandIns(); return n })
 	m.gauge("crishim_upstream_up", "Whether containerd answers.", nil, oneIf(gauges.UpstreamUp))
 	m.gauge("crishim_enforcing", "1 in enforce mode, 0 in observe mode.", nil, oneIf(gauges.Enforcing))
-	for _, step := range gauges.Steps {
-		m.failedOpen.WithLabelValues(step)
+	m.gauge("crishim_config_valid", "0 if the configuration file had an error when it was last read.", nil, oneIf(gauges.ConfigValid))
+	m.gauge("crishim_workers_abandoned", "Worker processes that hang on a volume or a disk.", nil, gauges.AbandonedWorkers)
+	// The series start at zero, so that an alert on an increase sees the first failure.
+	for _, step := range steps {
+		m.failedOpen.WithLabelValues(string(step))
 	}
 }
 
@@ -129,7 +131,7 @@ func (m *Metrics) Dropped(field, mode string) {
 }
 
 // FailedOpen counts trouble of the shim's own.
-func (m *Metrics) FailedOpen(step string) { m.failedOpen.WithLabelValues(step).Inc() }
+func (m *Metrics) FailedOpen(step Step) { m.failedOpen.WithLabelValues(string(step)).Inc() }
 
 // Reload counts an attempt to read the configuration again.
 func (m *Metrics) Reload(err error) {

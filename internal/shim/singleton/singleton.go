@@ -7,7 +7,6 @@ package singleton
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -40,50 +39,10 @@ func ClaimOf(metadata *cri.PodSandboxMetadata, annotations map[string]string) (C
 	return Claim{Name: Name{metadata.GetNamespace(), value}, PodUID: metadata.GetUid()}, value != ""
 }
 
-// Gate makes claims to one name take turns.
-type Gate struct {
-	runtime cri.RuntimeServiceClient
-
-	mu    sync.Mutex
-	turns map[Name]chan struct{}
-}
-
-// NewGate makes a gate that asks the given runtime.
-func NewGate(runtime cri.RuntimeServiceClient) *Gate {
-	return &Gate{runtime: runtime, turns: map[Name]chan struct{}{}}
-}
-
-// Enter waits for the name's turn. The caller looks for a Holder, creates or
-// starts its container, and only then leaves.
-func (g *Gate) Enter(ctx context.Context, name Name) (leave func(), err error) {
-	for {
-		g.mu.Lock()
-		turn, taken := g.turns[name]
-		if !taken {
-			turn = make(chan struct{})
-			g.turns[name] = turn
-		}
-		g.mu.Unlock()
-		if !taken {
-			return func() {
-				g.mu.Lock()
-				defer g.mu.Unlock()
-				delete(g.turns, name)
-				close(turn)
-			}, nil
-		}
-		select {
-		case <-turn:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
 // Holder describes the other pod that has the name. The diagnosis is not Known
 // if there is none.
-func (g *Gate) Holder(ctx context.Context, claim Claim) (crierrors.Diagnosis, error) {
-	sandboxes, err := g.runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
+func Holder(ctx context.Context, runtime cri.RuntimeServiceClient, claim Claim) (crierrors.Diagnosis, error) {
+	sandboxes, err := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
 	if err != nil {
 		return crierrors.Diagnosis{}, err
 	}
@@ -92,7 +51,7 @@ func (g *Gate) Holder(ctx context.Context, claim Claim) (crierrors.Diagnosis, er
 		if !claims || rival.Name != claim.Name || rival.PodUID == claim.PodUID {
 			continue
 		}
-		containers, err := g.runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: sandbox.GetId()}})
+		containers, err := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: sandbox.GetId()}})
 		if err != nil {
 			return crierrors.Diagnosis{}, err
 		}

@@ -7,6 +7,9 @@ import (
 	"iter"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/crishim/crishim/pkg/proxy"
 )
 
 // Bytes is a string, bytes or message field. It shares the message's memory.
@@ -44,4 +47,14 @@ func occurrences(message []byte, wantNumber protowire.Number, wantType protowire
 			message = message[tagLen+valueLen:]
 		}
 	}
+}
+
+// ID reads the id that every request about one sandbox or container, and every
+// reply that makes one, has as its first field.
+func ID(message []byte) string { return string(Bytes(message, 1)) }
+
+// Reply encodes an answer of the shim's own.
+func Reply(reply proto.Message) (proxy.Message, error) {
+	encoded, err := proto.Marshal(reply)
+	return proxy.NewMessage(encoded), err
 }

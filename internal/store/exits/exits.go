@@ -1,11 +1,9 @@
-// Package exits keeps the diagnosis of each real container that has failed,
-// so that it is made once and outlives both the evidence and the shim.
+// Package exits keeps the diagnosis of each real container that has failed, so
+// that it is made once and outlives both the evidence and the shim.
 package exits
 
 import (
-	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -19,7 +17,7 @@ import (
 const MaxRecords = 8192
 
 // ErrFull means that MaxRecords has been reached.
-var ErrFull = errors.New("too many failed containers to keep verdicts for")
+var ErrFull = errors.New("too many failed containers to keep diagnoses for")
 
 // ExitDiagnosis is what was found out about a container, which may be nothing.
 type ExitDiagnosis struct {
@@ -32,107 +30,93 @@ type ExitDiagnosis struct {
 }
 
 // Key is the record's name on disk.
-func (v ExitDiagnosis) Key() string { return v.ContainerID }
+func (e ExitDiagnosis) Key() string { return e.ContainerID }
 
 // Validate accepts any record, since an empty diagnosis changes nothing.
 func (ExitDiagnosis) Validate() error { return nil }
 
-// Store is safe for concurrent use.
+// Store is safe for concurrent use, and never waits for the disk.
 type Store struct {
 	files *store.RecordDir[ExitDiagnosis]
 
-	mu       sync.Mutex
-	verdicts map[string]ExitDiagnosis
-	deciding map[string]chan struct{}
+	mu      sync.Mutex
+	records map[string]ExitDiagnosis
+	// claimed holds a channel for each container that is being diagnosed.
+	claimed map[string]chan struct{}
 }
 
-// Open loads the verdicts under a state directory.
-func Open(dir string, log *slog.Logger) *Store {
-	s := &Store{
-		files:    store.NewRecordDir[ExitDiagnosis](dir, "verdicts", log),
-		verdicts: map[string]ExitDiagnosis{}, deciding: map[string]chan struct{}{},
-	}
-	for _, verdict := range s.files.Load() {
-		s.verdicts[verdict.ContainerID] = verdict
-	}
-	return s
-}
-
-// Once returns a container's verdict, and calls decide only if there is none.
-// Callers for the same container wait for that; others do not. A verdict that
-// is not final is returned but not kept. One that cannot be saved is kept in
-// memory, and comes with the error.
-func (s *Store) Once(ctx context.Context, id string, decide func() (verdict ExitDiagnosis, final bool)) (ExitDiagnosis, error) {
-	for {
-		s.mu.Lock()
-		verdict, known := s.verdicts[id]
-		decided, busy := s.deciding[id]
-		full := len(s.verdicts) >= MaxRecords
-		if !known && !busy && !full {
-			s.deciding[id] = make(chan struct{})
-		}
-		s.mu.Unlock()
-		switch {
-		case known:
-			return verdict, nil
-		case busy:
-			select {
-			case <-decided:
-			case <-ctx.Done():
-				return ExitDiagnosis{}, ctx.Err()
-			}
-		case full:
-			return ExitDiagnosis{}, ErrFull
-		default:
-			return s.decide(id, decide)
-		}
+// New makes an empty store.
+func New(state *store.Dir) *Store {
+	return &Store{
+		files:   store.NewRecordDir[ExitDiagnosis](state, "verdicts"),
+		records: map[string]ExitDiagnosis{}, claimed: map[string]chan struct{}{},
 	}
 }
 
-func (s *Store) decide(id string, decide func() (ExitDiagnosis, bool)) (verdict ExitDiagnosis, err error) {
-	final := false
-	defer func() {
+// Load adds the records on disk.
+func (s *Store) Load() {
+	stored := s.files.Load()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, record := range stored {
+		s.records[record.ContainerID] = record
+	}
+}
+
+// Get returns a container's record, if it has one.
+func (s *Store) Get(id string) (ExitDiagnosis, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record, known := s.records[id]
+	return record, known
+}
+
+// Once runs diagnose in the background, unless the container has a record or is
+// being diagnosed. The channel is closed when there is no more to wait for. A
+// result that is not final is dropped, so that the next asker tries again.
+func (s *Store) Once(id string, diagnose func() (record ExitDiagnosis, final bool)) (<-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if done, busy := s.claimed[id]; busy {
+		return done, nil
+	}
+	done := make(chan struct{})
+	if _, known := s.records[id]; known {
+		close(done)
+		return done, nil
+	}
+	if len(s.records)+len(s.claimed) >= MaxRecords {
+		return nil, ErrFull
+	}
+	s.claimed[id] = done
+	go func() {
+		record, final := diagnose()
+		record.ContainerID = id
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if final {
-			s.verdicts[id] = verdict
+			s.records[id] = record
+			s.files.SaveLater(record)
 		}
-		close(s.deciding[id])
-		delete(s.deciding, id)
+		delete(s.claimed, id)
+		close(done)
 	}()
-	verdict, final = decide()
-	verdict.ContainerID = id
-	if final {
-		err = s.files.Save(verdict)
-	}
-	return verdict, err
+	return done, nil
 }
 
-// Has reports whether a container has been given a verdict.
-func (s *Store) Has(id string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, known := s.verdicts[id]
-	return known
-}
-
-// All is every verdict, in no order.
+// All is every record, in no order.
 func (s *Store) All() []ExitDiagnosis {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.verdicts))
+	return slices.Collect(maps.Values(s.records))
 }
 
-// Forget drops the verdict of a container that has gone.
+// Forget drops the record of a container that has gone.
 func (s *Store) Forget(id string) {
 	s.mu.Lock()
-	_, known := s.verdicts[id]
-	delete(s.verdicts, id)
-	s.mu.Unlock()
-	if known {
+	defer s.mu.Unlock()
+	if _, known := s.records[id]; known {
+		delete(s.records, id)
 		s.files.Delete(id)
 	}
 }
-
-// RetryDeletes removes the files that the disk would not give up earlier.
-func (s *Store) RetryDeletes() { s.files.RetryDeletes() }

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"strings"
+	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
+
+// MaxBackOff is the longest that the kubelet waits to restart a container.
+const MaxBackOff = 5 * time.Minute
 
 const terminationPolicyAnnotation = "io.kubernetes.container.terminationMessagePolicy"
 
@@ -57,13 +61,13 @@ func (c Container) metadata() *cri.ContainerMetadata {
 	return &cri.ContainerMetadata{Name: c.Name, Attempt: c.Attempt}
 }
 
-// annotations switches FallbackToLogsOnError off. The log holds the message
-// too, and the kubelet would show it twice.
-func (c Container) annotations() map[string]string {
-	if _, set := c.Annotations[terminationPolicyAnnotation]; !set {
-		return c.Annotations
+// WithoutLogFallback switches FallbackToLogsOnError off, for a container whose
+// log holds its message: the kubelet would show that twice.
+func WithoutLogFallback(annotations map[string]string) map[string]string {
+	if _, set := annotations[terminationPolicyAnnotation]; !set {
+		return annotations
 	}
-	annotations := maps.Clone(c.Annotations)
+	annotations = maps.Clone(annotations)
 	annotations[terminationPolicyAnnotation] = "File"
 	return annotations
 }
@@ -71,19 +75,23 @@ func (c Container) annotations() map[string]string {
 // Status is EXITED from the start, because the kubelet restarts a CREATED
 // container even under restartPolicy Never. Its back-off counts from FinishedAt.
 func (c Container) Status() *cri.ContainerStatus {
+	endedAt := c.CreatedAt
+	if c.SkipsBackOff {
+		endedAt -= int64(MaxBackOff + time.Minute)
+	}
 	return &cri.ContainerStatus{
 		Id: c.ID, Metadata: c.metadata(), State: cri.ContainerState_CONTAINER_EXITED,
-		CreatedAt: c.CreatedAt, StartedAt: c.CreatedAt, FinishedAt: c.CreatedAt,
+		CreatedAt: c.CreatedAt, StartedAt: endedAt, FinishedAt: endedAt,
 		ExitCode: c.Diagnosis.Class.ExitCode(), Reason: string(c.Diagnosis.Reason), Message: c.Diagnosis.Message(),
 		Image: &cri.ImageSpec{Image: cmp.Or(c.ImageName, c.Image)}, ImageRef: c.Image,
-		Labels: c.Labels, Annotations: c.annotations(), LogPath: c.LogPath,
+		Labels: c.Labels, Annotations: WithoutLogFallback(c.Annotations), LogPath: c.LogPath,
 	}
 }
 
 // Stats has no figures, since nothing runs.
 func (c Container) Stats() *cri.ContainerStats {
 	return &cri.ContainerStats{Attributes: &cri.ContainerAttributes{
-		Id: c.ID, Metadata: c.metadata(), Labels: c.Labels, Annotations: c.annotations(),
+		Id: c.ID, Metadata: c.metadata(), Labels: c.Labels, Annotations: WithoutLogFallback(c.Annotations),
 	}}
 }
 
@@ -91,7 +99,7 @@ func (c Container) encodeListed() ([]byte, error) {
 	return marshal(&cri.ListContainersResponse{Containers: []*cri.Container{{
 		Id: c.ID, PodSandboxId: c.SandboxID, Metadata: c.metadata(), State: cri.ContainerState_CONTAINER_EXITED,
 		CreatedAt: c.CreatedAt, Image: &cri.ImageSpec{Image: c.Image, UserSpecifiedImage: c.ImageName}, ImageRef: c.Image,
-		Labels: c.Labels, Annotations: c.annotations(),
+		Labels: c.Labels, Annotations: WithoutLogFallback(c.Annotations),
 	}}})
 }
 

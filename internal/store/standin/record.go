@@ -109,6 +109,9 @@ type Container struct {
 	Image     string `json:"image"`
 	ImageName string `json:"imageName,omitempty"`
 	LogPath   string `json:"logPath"`
+	// SkipsBackOff makes it look as if it ended long ago, so that the kubelet keeps
+	// trying at its usual pace and the pod runs soon after a repair of the node.
+	SkipsBackOff bool `json:"skipsBackOff,omitempty"`
 }
 
 // NewContainer makes the record that answers a CreateContainer request. Its
@@ -128,7 +131,7 @@ func NewContainer(request *cri.CreateContainerRequest, diagnosis crierrors.Diagn
 	}
 	file := config.GetLogPath()
 	joined := filepath.Join(sandbox.GetLogDirectory(), file)
-	if filepath.IsLocal(file) && filepath.Clean(file) != "." && sandbox.GetLogDirectory() != "" && safeLogPath(joined) {
+	if filepath.IsLocal(file) && filepath.Clean(file) != "." && sandbox.GetLogDirectory() != "" && SafeLogPath(joined) {
 		container.LogPath = joined
 	}
 	return container
@@ -139,16 +142,16 @@ func (c Container) Validate() error {
 	switch {
 	case c.SandboxID == "" || c.Name == "" || c.Image == "":
 		return errors.New("the container's sandbox, name or image is missing")
-	case !safeLogPath(c.LogPath):
+	case !SafeLogPath(c.LogPath):
 		return errors.New("the log path is not safe to give to the kubelet")
 	}
 	return c.Common.Validate()
 }
 
-// safeLogPath guards the node's files: on removing a container the kubelet
+// SafeLogPath guards the node's files: on removing a container the kubelet
 // deletes all that matches the pattern LOGPATH*. For an empty path that is
 // everything in its working directory, which is usually /.
-func safeLogPath(file string) bool {
+func SafeLogPath(file string) bool {
 	// A Windows kubelet's paths may start at the root of the current drive.
 	slashed := filepath.ToSlash(file[len(filepath.VolumeName(file)):])
 	return path.IsAbs(slashed) && path.Clean(slashed) == slashed && path.Dir(slashed) != "/" &&

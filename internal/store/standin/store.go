@@ -1,11 +1,11 @@
 package standin
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
-	"os"
 	"path/filepath"
-	"sync"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -20,29 +20,29 @@ const (
 	logFolder = "logs"
 )
 
-// Store holds the node's stand-ins.
+// Store holds the node's stand-ins. Changes to one pod's must not overlap.
 type Store struct {
-	dir        string
-	log        *slog.Logger
-	writing    sync.Mutex
+	state      *store.Dir
 	sandboxes  *table[Sandbox]
 	containers *table[Container]
 }
 
-// Open loads the stand-ins under an absolute state directory. Whatever is
-// wrong there is logged, and does not keep the shim from starting.
-func Open(dir string, log *slog.Logger) *Store {
-	return &Store{
-		dir: dir, log: log,
-		sandboxes:  loadTable(store.NewRecordDir[Sandbox](dir, sandboxFolder, log), log),
-		containers: loadTable(store.NewRecordDir[Container](dir, containerFolder, log), log),
-	}
+// New makes an empty store.
+func New(state *store.Dir) *Store {
+	return &Store{state: state, sandboxes: newTable[Sandbox](state, sandboxFolder), containers: newTable[Container](state, containerFolder)}
+}
+
+// Load adds the stand-ins on disk. Whatever is wrong there is logged, and does
+// not keep the shim from starting.
+func (s *Store) Load() {
+	s.sandboxes.load(s.state.Log)
+	s.containers.load(s.state.Log)
 }
 
 // Peek reads the stand-ins of a daemon that may be running, and changes nothing.
 func Peek(dir string) ([]Sandbox, []Container) {
-	quiet := slog.New(slog.DiscardHandler)
-	return store.NewRecordDir[Sandbox](dir, sandboxFolder, quiet).Peek(), store.NewRecordDir[Container](dir, containerFolder, quiet).Peek()
+	s := New(store.NewDir(dir, nil, slog.New(slog.DiscardHandler), nil))
+	return s.sandboxes.files.Peek(), s.containers.files.Peek()
 }
 
 // Counts is the number of stand-ins of each kind.
@@ -69,6 +69,15 @@ func (s *Store) ContainersIn(sandboxID string) []Container {
 	return s.containers.where(func(c Container) bool { return c.SandboxID == sandboxID })
 }
 
+// Latest is the newest stand-in for a pod's container, or nil.
+func (s *Store) Latest(pod Pod, name string) *Container {
+	all := s.containers.where(func(c Container) bool { return c.Pod == pod && c.Name == name })
+	if len(all) == 0 {
+		return nil
+	}
+	return new(slices.MaxFunc(all, func(a, b Container) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) }))
+}
+
 // ListSandboxes is an encoded list reply, to be appended to containerd's.
 func (s *Store) ListSandboxes(filter *cri.PodSandboxFilter) []byte {
 	if proto.Size(filter) == 0 {
@@ -88,8 +97,6 @@ func (s *Store) ListContainers(filter *cri.ContainerFilter) []byte {
 // AddSandbox stores a stand-in. A request that is repeated because its reply
 // was lost gets the stand-in that it got before.
 func (s *Store) AddSandbox(sandbox Sandbox) (Sandbox, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	if same := s.sandboxes.where(func(other Sandbox) bool {
 		return other.Pod == sandbox.Pod && other.Attempt == sandbox.Attempt && !other.Stopped
 	}); len(same) > 0 {
@@ -98,10 +105,8 @@ func (s *Store) AddSandbox(sandbox Sandbox) (Sandbox, error) {
 	return sandbox, s.sandboxes.add(sandbox)
 }
 
-// AddContainer stores a stand-in, as AddSandbox does, and writes its log.
+// AddContainer stores a stand-in, as AddSandbox does.
 func (s *Store) AddContainer(container Container) (Container, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	if same := s.containers.where(func(other Container) bool {
 		return other.SandboxID == container.SandboxID && other.Name == container.Name && other.Attempt == container.Attempt
 	}); len(same) > 0 {
@@ -111,20 +116,12 @@ func (s *Store) AddContainer(container Container) (Container, error) {
 	if container.LogPath == "" {
 		container.LogPath = s.ownLogPath(container.ID)
 	}
-	if err := s.containers.add(container); err != nil {
-		return container, err
-	}
-	if err := container.writeLog(); err != nil {
-		s.log.Warn("cannot write a stand-in's log", "error", err)
-	}
-	return container, nil
+	return container, s.containers.add(container)
 }
 
 // UpdateSandbox changes a stand-in, if it is still there. The change holds in
 // memory even when saving it fails.
 func (s *Store) UpdateSandbox(id string, change func(*Sandbox)) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	sandbox, ok := s.sandboxes.find(id)
 	if !ok {
 		return nil
@@ -133,29 +130,23 @@ func (s *Store) UpdateSandbox(id string, change func(*Sandbox)) error {
 	return s.sandboxes.replace(sandbox)
 }
 
-// RemoveContainer forgets a stand-in, if it is still there.
-func (s *Store) RemoveContainer(id string) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	s.removeContainer(id)
-}
-
 // RemoveSandbox forgets all stand-ins that go with a real or stand-in sandbox.
 func (s *Store) RemoveSandbox(id string) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	for _, container := range s.ContainersIn(id) {
-		s.removeContainer(container.ID)
+		s.RemoveContainer(container.ID)
 	}
 	if sandbox, ok := s.sandboxes.find(id); ok && sandbox.ID == id {
 		s.sandboxes.remove(id)
 	}
 }
 
-func (s *Store) removeContainer(id string) {
+// RemoveContainer forgets a stand-in, if it is still there.
+func (s *Store) RemoveContainer(id string) {
 	if container, ok := s.containers.find(id); ok {
 		// The kubelet removes the logs that are in its own folders.
-		_ = os.Remove(s.ownLogPath(container.ID))
+		if container.LogPath == s.ownLogPath(container.ID) {
+			s.state.Remove(container.LogPath)
+		}
 		s.containers.remove(container.ID)
 	}
 }
@@ -170,8 +161,6 @@ func (s *Store) Holds(pod Pod) bool {
 // their place. They can only be newer if the clock was set back, and then the
 // kubelet would go on taking them for the current ones.
 func (s *Store) Backdate(pod Pod, before int64) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	return errors.Join(
 		backdate(s.sandboxes, pod, before, func(r *Sandbox) *int64 { return &r.CreatedAt }),
 		backdate(s.containers, pod, before, func(r *Container) *int64 { return &r.CreatedAt }))
@@ -188,12 +177,6 @@ func backdate[R record](t *table[R], pod Pod, before int64, createdAt func(*R) *
 	return errors.Join(failures...)
 }
 
-// RetryDeletes removes the files that the disk would not give up earlier.
-func (s *Store) RetryDeletes() {
-	s.sandboxes.files.RetryDeletes()
-	s.containers.files.RetryDeletes()
-}
-
 func (s *Store) ownLogPath(id string) string {
-	return filepath.Join(s.dir, logFolder, id+".log")
+	return filepath.Join(s.state.Root, logFolder, id+".log")
 }

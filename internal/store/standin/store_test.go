@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,10 +13,19 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/store"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
-var quiet = slog.New(slog.DiscardHandler)
+func open(t *testing.T, dir string) *Store {
+	t.Helper()
+	state := store.NewDir(dir, store.LocalDisk{}, slog.New(slog.DiscardHandler), func(err error) { t.Log(err) })
+	t.Cleanup(func() { state.Pause(context.Background()) })
+	standIns := New(state)
+	standIns.Load()
+	state.Resume()
+	return standIns
+}
 
 func sandboxNamed(name, annotation string) Sandbox {
 	return NewSandbox(&cri.RunPodSandboxRequest{Config: &cri.PodSandboxConfig{
@@ -25,7 +35,7 @@ func sandboxNamed(name, annotation string) Sandbox {
 }
 
 func TestStandInsAreBoundedInNumberAndSize(t *testing.T) {
-	byNumber, bySize := Open(t.TempDir(), quiet), Open(t.TempDir(), quiet)
+	byNumber, bySize := open(t, t.TempDir()), open(t, t.TempDir())
 	for i := range MaxRecords - 1 {
 		byNumber.sandboxes.set(sandboxNamed(fmt.Sprint(i), ""), nil)
 	}
@@ -62,7 +72,7 @@ func FuzzRecords(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		store := Open(dir, quiet)
+		store := open(t, dir)
 		for _, sandbox := range store.Sandboxes(func(Sandbox) bool { return true }) {
 			if _, err := proto.Marshal(sandbox.Status()); err != nil || sandbox.Status().GetMetadata().GetUid() == "" || sandbox.CreatedAt == 0 {
 				t.Errorf("loaded %+v, %v", sandbox, err)

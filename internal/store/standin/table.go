@@ -36,8 +36,7 @@ type row[R record] struct {
 	listed []byte
 }
 
-// table is one kind of stand-in, in memory and on disk. Its writers take turns
-// under the store's lock; readers never wait for the disk.
+// table is one kind of stand-in, in memory and on disk. Readers never wait for the disk.
 type table[R record] struct {
 	files *store.RecordDir[R]
 
@@ -48,9 +47,12 @@ type table[R record] struct {
 	allListed []byte
 }
 
-func loadTable[R record](files *store.RecordDir[R], log *slog.Logger) *table[R] {
-	t := &table[R]{files: files, rows: map[string]row[R]{}}
-	for _, record := range files.Load() {
+func newTable[R record](state *store.Dir, folder string) *table[R] {
+	return &table[R]{files: store.NewRecordDir[R](state, folder), rows: map[string]row[R]{}}
+}
+
+func (t *table[R]) load(log *slog.Logger) {
+	for _, record := range t.files.Load() {
 		listed, err := record.encodeListed()
 		if err != nil {
 			log.Warn("leaving a record unread", "id", record.Key(), "error", err)
@@ -58,16 +60,15 @@ func loadTable[R record](files *store.RecordDir[R], log *slog.Logger) *table[R] 
 		}
 		t.set(record, listed)
 	}
-	return t
 }
 
-// add shows a record only once it is on disk.
+// add shows a record only if the disk does not refuse it.
 func (t *table[R]) add(record R) error {
 	listed, err := record.encodeListed()
 	if err != nil {
 		return fmt.Errorf("encode stand-in: %w", err)
 	}
-	if t.len() >= MaxRecords || t.listedBytes+len(listed) > MaxListedBytes {
+	if !t.hasRoom(len(listed)) {
 		return ErrFull
 	}
 	if err := t.files.Save(record); err != nil {
@@ -85,7 +86,14 @@ func (t *table[R]) replace(record R) error {
 		return fmt.Errorf("encode stand-in: %w", err)
 	}
 	t.set(record, listed)
-	return t.files.Save(record)
+	t.files.SaveLater(record)
+	return nil
+}
+
+func (t *table[R]) hasRoom(listedBytes int) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.rows) < MaxRecords && t.listedBytes+listedBytes <= MaxListedBytes
 }
 
 func (t *table[R]) set(record R, listed []byte) {

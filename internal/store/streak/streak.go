@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -29,11 +28,14 @@ const (
 	longestBeat = 3 * time.Second
 )
 
-// Target is what fails: a pod's sandbox, or its container of some name.
+// Target is what fails: a pod's sandbox, its container of some name, or a pull.
 type Target struct {
 	PodUID    string `json:"podUid"`
 	Container string `json:"container,omitempty"`
 }
+
+// PullOf is the target for a pod's pulls of one image. No container's name has a colon.
+func PullOf(podUID, image string) Target { return Target{PodUID: podUID, Container: "pull:" + image} }
 
 // Key is the record's name on disk.
 func (t Target) Key() string {
@@ -75,9 +77,6 @@ func (s Streak) Validate() error {
 // Tracker is safe for concurrent use.
 type Tracker struct {
 	files *store.RecordDir[Streak]
-	// writing orders changes on disk. It is taken before mu, which is never held
-	// over the disk, so that healthy pods do not wait for it.
-	writing sync.Mutex
 
 	mu       sync.Mutex
 	streaks  map[Target]Streak
@@ -85,31 +84,30 @@ type Tracker struct {
 	lastBeat time.Time
 }
 
-// Open loads the streaks under a state directory.
-func Open(dir string, log *slog.Logger) *Tracker {
-	t := &Tracker{files: store.NewRecordDir[Streak](dir, "faults", log), streaks: map[Target]Streak{}, lastBeat: time.Now()}
-	for _, streak := range t.files.Load() {
-		t.streaks[streak.Target] = streak
-	}
-	return t
+// New makes an empty tracker.
+func New(state *store.Dir) *Tracker {
+	return &Tracker{files: store.NewRecordDir[Streak](state, "faults"), streaks: map[Target]Streak{}, lastBeat: time.Now()}
 }
 
-// Failed extends a streak. That holds in memory even if saving it fails.
+// Load adds the streaks on disk.
+func (t *Tracker) Load() {
+	stored := t.files.Load()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, streak := range stored {
+		if _, newer := t.streaks[streak.Target]; !newer {
+			streak.seenAt = t.uptime
+			t.streaks[streak.Target] = streak
+		}
+	}
+}
+
+// Failed extends a streak.
 func (t *Tracker) Failed(failure Failure) (Streak, error) {
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	streak, tracked := t.extend(failure)
-	if !tracked {
-		return streak, errors.New("too many failing containers to track")
-	}
-	return streak, t.files.Save(streak)
-}
-
-func (t *Tracker) extend(failure Failure) (streak Streak, tracked bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.beat(!failure.TimedOut)
-	streak = Streak{Failure: failure, Repeats: 1, seenAt: t.uptime}
+	streak := Streak{Failure: failure, Repeats: 1, seenAt: t.uptime}
 	last, known := t.streaks[failure.Target]
 	if known {
 		step := t.uptime - last.seenAt
@@ -118,10 +116,11 @@ func (t *Tracker) extend(failure Failure) (streak Streak, tracked bool) {
 			streak.Repeats, streak.SameFor = last.Repeats+1, last.SameFor+step
 		}
 	} else if len(t.streaks) >= MaxStreaks {
-		return streak, false
+		return streak, errors.New("too many failing containers to track")
 	}
 	t.streaks[failure.Target] = streak
-	return streak, true
+	t.files.SaveLater(streak)
+	return streak, nil
 }
 
 // Streak is a target's current run of failures, if it has one.
@@ -139,21 +138,13 @@ func (t *Tracker) End(target Target) {
 
 // EndWhere forgets the streaks that are over.
 func (t *Tracker) EndWhere(over func(Streak) bool) {
-	var ended []Target
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	for target, streak := range t.streaks {
 		if over(streak) {
-			ended = append(ended, target)
+			delete(t.streaks, target)
+			t.files.Delete(target.Key())
 		}
-	}
-	t.mu.Unlock()
-	for _, target := range ended {
-		t.writing.Lock()
-		t.mu.Lock()
-		delete(t.streaks, target)
-		t.mu.Unlock()
-		t.files.Delete(target.Key())
-		t.writing.Unlock()
 	}
 }
 
@@ -167,7 +158,6 @@ func (t *Tracker) Run(ctx context.Context, ping func(context.Context) error) {
 			return
 		case <-ticker.C:
 		}
-		t.files.RetryDeletes()
 		t.mu.Lock()
 		idle := len(t.streaks) == 0
 		t.mu.Unlock()

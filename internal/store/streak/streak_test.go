@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/crishim/crishim/internal/store"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 )
 
@@ -18,7 +19,11 @@ var app = Target{PodUID: "uid", Container: "app"}
 
 func running(t *testing.T, dir string, ping func(context.Context) error) (tracker *Tracker, stop func()) {
 	t.Helper()
-	tracker = Open(dir, slog.New(slog.DiscardHandler))
+	state := store.NewDir(dir, store.LocalDisk{}, slog.New(slog.DiscardHandler), func(err error) { t.Error(err) })
+	t.Cleanup(func() { state.Pause(context.Background()) })
+	tracker = New(state)
+	tracker.Load()
+	state.Resume()
 	ctx, stop := context.WithCancel(t.Context())
 	go tracker.Run(ctx, ping)
 	return tracker, stop

@@ -31,6 +31,8 @@ type quietConn struct {
 	raw syscall.RawConn
 }
 
+func (c quietConn) SyscallConn() (syscall.RawConn, error) { return c.raw, nil }
+
 func (c quietConn) Read(into []byte) (read int, err error) {
 	if len(into) == 0 {
 		return 0, nil

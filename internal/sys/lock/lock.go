@@ -29,7 +29,11 @@ func (e *HeldError) Error() string {
 var errHeld = errors.New("held by another process")
 
 // Lock is an exclusive lock on a file.
-type Lock struct{ file *os.File }
+type Lock struct {
+	file *os.File
+	// signed means that the file has this process's pid, which a clean end takes out again.
+	signed, abandoned bool
+}
 
 // Acquire locks a file, which it makes along with its directory.
 func Acquire(path string) (*Lock, error) {
@@ -51,10 +55,25 @@ func Acquire(path string) (*Lock, error) {
 		}
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
-	// The pid only improves a message, so a full disk does not matter.
-	_ = file.Truncate(0)
-	_, _ = file.WriteAt([]byte(strconv.Itoa(os.Getpid())+"\n"), 0)
-	return &Lock{file}, nil
+	held := &Lock{file: file, abandoned: holder(path) != 0}
+	held.Sign()
+	return held, nil
+}
+
+// Inherit is the lock on a file that the last holder has passed on open.
+func Inherit(file *os.File) *Lock { return &Lock{file: file} }
+
+// File is the open file, which carries the lock to a child that is given it.
+func (l *Lock) File() *os.File { return l.file }
+
+// WasAbandoned reports whether the last holder died without releasing the lock.
+func (l *Lock) WasAbandoned() bool { return l.abandoned }
+
+// Sign writes this process's pid. That is not essential, so a full disk does not matter.
+func (l *Lock) Sign() {
+	l.signed = true
+	_ = l.file.Truncate(0)
+	_, _ = l.file.WriteAt([]byte(strconv.Itoa(os.Getpid())+"\n"), 0)
 }
 
 // lockPatiently gives a holder that was just killed the time to die, and one
@@ -78,5 +97,11 @@ func holder(path string) int {
 // Release gives the lock up. The file stays: removing it would let two
 // processes lock different files of one name.
 func (l *Lock) Release() {
-	_ = l.file.Close()
+	if l.signed {
+		_ = l.file.Truncate(0)
+	}
+	l.Leave()
 }
+
+// Leave lets go of a lock that another process has inherited, and which stays held.
+func (l *Lock) Leave() { _ = l.file.Close() }

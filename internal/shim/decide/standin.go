@@ -1,0 +1,55 @@
+package decide
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/store/standin"
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+// RetriesSandbox reports whether a container's attempt in a stand-in sandbox is
+// the moment to try for a real one. The kubelet never asks for another sandbox
+// while this one is ready.
+func RetriesSandbox(s Subject, sandbox standin.Sandbox, attempt uint32) bool {
+	// A node may have been mended while the image was being pulled.
+	mayHavePassed := attempt > sandbox.RetriedAt || sandbox.Diagnosis.Class != crierrors.ClassSpec
+	return mayHavePassed || !s.enforcing() || !s.reports(sandbox.Diagnosis)
+}
+
+// Inherit is the outcome for a container whose sandbox or image has ended in a
+// stand-in. If the policy has changed since, the kubelet is told to try again.
+func Inherit(s Subject, diagnosis crierrors.Diagnosis) Outcome {
+	fallback := Outcome{Records: s.about(telemetry.Describe, diagnosis), Err: status.Error(codes.FailedPrecondition, diagnosis.String())}
+	if !s.enforcing() {
+		return fallback
+	}
+	return Outcome{Records: s.about(telemetry.Terminal, diagnosis), StandIn: &diagnosis, Fallback: &fallback}
+}
+
+// Recovered is the journal's entry for a pod that has got a real sandbox.
+func Recovered(s Subject, sandbox standin.Sandbox) telemetry.Decision {
+	return s.note(telemetry.Recover, "the cause of "+string(sandbox.Diagnosis.Reason)+" is gone, and the pod has a real sandbox")
+}
+
+// Pace says how a container's next stand-in is made, given the one before, if any.
+//
+// A fault of the node may be mended at any moment, and the kubelet's back-off would
+// keep the pod down for up to five minutes more. So from the first restart on, such
+// a stand-in skips that back-off, and the kubelet asks every few seconds as it does
+// without the shim. Restarts must still be counted no faster than usual, so a new
+// stand-in is due only after the back-off that was skipped.
+func Pace(next standin.Container, previous *standin.Container) (skipsBackOff, due bool) {
+	if next.Diagnosis.Class == crierrors.ClassSpec || next.Attempt == 0 {
+		return false, true
+	}
+	if previous == nil || !previous.SkipsBackOff || previous.Attempt >= next.Attempt {
+		return true, true
+	}
+	const firstBackOff, doublings = 10 * time.Second, 5
+	backOff := min(firstBackOff<<min(previous.Attempt-1, doublings), standin.MaxBackOff)
+	return true, time.Duration(next.CreatedAt-previous.CreatedAt).Abs() >= backOff
+}

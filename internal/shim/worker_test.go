@@ -1,0 +1,96 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/crishim/crishim/internal/diagnose"
+	"github.com/crishim/crishim/internal/store"
+	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/internal/worker"
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+// fakeWorker takes a runtime's text "spec", "node" or "transient" for its class,
+// refuses a sysctl whose value is "bad", and defers one whose value is "late".
+type fakeWorker struct {
+	diagnose func(context.Context, diagnose.Failure) (crierrors.Diagnosis, error)
+	judge    func(context.Context, sysctl.Pod) (sysctl.Result, error)
+	apply    func(netNS string, settings []sysctl.Setting) error
+
+	dropsLogs bool
+}
+
+func diagnosisOf(class crierrors.Class) crierrors.Diagnosis {
+	return crierrors.Diagnosis{Reason: crierrors.Reason("Test" + class), Class: class, Cause: "the cause.", Fix: "The fix.", RuntimeSaid: "inner"}
+}
+
+func (w fakeWorker) Diagnose(ctx context.Context, failure diagnose.Failure) (crierrors.Diagnosis, error) {
+	if w.diagnose != nil {
+		return w.diagnose(ctx, failure)
+	}
+	if failure.Text == "spec" || failure.Text == "node" || failure.Text == "transient" {
+		return diagnosisOf(crierrors.Class(failure.Text)), nil
+	}
+	return crierrors.Diagnosis{}, nil
+}
+
+func (w fakeWorker) JudgeSysctls(ctx context.Context, pod sysctl.Pod) (result sysctl.Result, _ error) {
+	if w.judge != nil {
+		return w.judge(ctx, pod)
+	}
+	for key, value := range pod.Sysctls {
+		switch value {
+		case "bad":
+			result.Refusal = &crierrors.Diagnosis{Reason: crierrors.InvalidSysctl, Class: crierrors.ClassSpec, Cause: key + " is bad."}
+		case "late":
+			result.Deferred = append(result.Deferred, sysctl.Setting{Key: key, Value: value})
+		}
+	}
+	return result, nil
+}
+
+func (fakeWorker) ExplainSysctls(context.Context, sysctl.Pod, string) (crierrors.Diagnosis, error) {
+	return crierrors.Diagnosis{}, nil
+}
+
+func (w fakeWorker) ApplySysctls(_ context.Context, netNS string, settings []sysctl.Setting) error {
+	if w.apply == nil {
+		return errors.New("no kernel here")
+	}
+	return w.apply(netNS, settings)
+}
+
+func (w fakeWorker) WriteLog(_ context.Context, path string, line []byte) error {
+	if w.dropsLogs {
+		return nil
+	}
+	return worker.WriteLog(path, line)
+}
+
+// stallingDisk is the real one, until it is stalled.
+type stallingDisk struct {
+	store.LocalDisk
+
+	mu      sync.Mutex
+	resumed chan struct{}
+}
+
+func (d *stallingDisk) stall() (resume func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	resumed := make(chan struct{})
+	d.resumed = resumed
+	return func() { close(resumed) }
+}
+
+func (d *stallingDisk) Write(path string, content []byte) error {
+	d.mu.Lock()
+	resumed := d.resumed
+	d.mu.Unlock()
+	if resumed != nil {
+		<-resumed
+	}
+	return d.LocalDisk.Write(path, content)
+}

@@ -1,0 +1,160 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/crishim/crishim/internal/diagnose"
+	"github.com/crishim/crishim/internal/store"
+	"github.com/crishim/crishim/internal/sysctl"
+	"github.com/crishim/crishim/internal/sysctl/kubelet"
+	crierrors "github.com/crishim/crishim/pkg/errors"
+)
+
+// job ties a name to its lane and its types, for both ends. Every job can be run twice.
+type job[In, Out any] struct {
+	name string
+	lane lane
+}
+
+type (
+	failedSysctls struct {
+		Pod  sysctl.Pod
+		Text string
+	}
+	deferredSysctls struct {
+		NetNS    string
+		Settings []sysctl.Setting
+	}
+	file struct {
+		Path    string
+		Content []byte
+	}
+	nothing struct{}
+)
+
+var (
+	diagnoseJob       = job[diagnose.Failure, crierrors.Diagnosis]{"diagnose", evidenceLane}
+	judgeSysctlsJob   = job[sysctl.Pod, sysctl.Result]{"judge sysctls", kernelLane}
+	explainSysctlsJob = job[failedSysctls, crierrors.Diagnosis]{"explain sysctls", kernelLane}
+	applySysctlsJob   = job[deferredSysctls, nothing]{"apply sysctls", kernelLane}
+	probeJob          = job[string, nothing]{"probe", stateLane}
+	writeJob          = job[file, nothing]{"write", stateLane}
+	removeJob         = job[string, nothing]{"remove", stateLane}
+	writeLogJob       = job[file, nothing]{"write log", logLane}
+)
+
+// Handlers are a worker's jobs, by name.
+type Handlers map[string]func(context.Context, json.RawMessage) (any, error)
+
+func handle[In, Out any](handlers Handlers, j job[In, Out], work func(context.Context, In) (Out, error)) {
+	handlers[j.name] = func(ctx context.Context, encoded json.RawMessage) (any, error) {
+		var input In
+		if err := json.Unmarshal(encoded, &input); err != nil {
+			return nil, err
+		}
+		return work(ctx, input)
+	}
+}
+
+// NodeHandlers do the jobs on this node.
+func NodeHandlers(diagnoser *diagnose.Diagnoser) Handlers {
+	handlers := Handlers{}
+	handle(handlers, diagnoseJob, diagnoser.Diagnose)
+	handle(handlers, judgeSysctlsJob, judgeSysctls)
+	handle(handlers, explainSysctlsJob, func(ctx context.Context, failed failedSysctls) (crierrors.Diagnosis, error) {
+		failed.Pod.Kubelet = kubeletDefaults()
+		if diagnosis, ok := sysctl.Explain(ctx, failed.Pod, failed.Text); ok {
+			return diagnosis, nil
+		}
+		return crierrors.Diagnosis{}, nil
+	})
+	handle(handlers, applySysctlsJob, onlyError(func(in deferredSysctls) error { return sysctl.Apply(in.NetNS, in.Settings) }))
+	handle(handlers, probeJob, onlyError(probe))
+	handle(handlers, writeJob, onlyError(func(f file) error { return store.LocalDisk{}.Write(f.Path, f.Content) }))
+	handle(handlers, removeJob, onlyError(store.LocalDisk{}.Remove))
+	handle(handlers, writeLogJob, onlyError(func(f file) error { return WriteLog(f.Path, f.Content) }))
+	return handlers
+}
+
+// judgeSysctls looks for the kubelet's defaults only before a refusal, which spares healthy pods the search.
+func judgeSysctls(ctx context.Context, pod sysctl.Pod) (sysctl.Result, error) {
+	result, err := sysctl.Judge(ctx, pod)
+	if result.Refusal == nil {
+		return result, err
+	}
+	if pod.Kubelet = kubeletDefaults(); len(pod.Kubelet.Settings) == 0 {
+		return result, err
+	}
+	return sysctl.Judge(ctx, pod)
+}
+
+// kubeletDefaults gives none where the kubelet's files cannot be read, which doctor reports.
+func kubeletDefaults() sysctl.KubeletDefaults {
+	defaults, _ := kubelet.Defaults()
+	return defaults
+}
+
+func onlyError[In any](work func(In) error) func(context.Context, In) (nothing, error) {
+	return func(_ context.Context, input In) (nothing, error) { return nothing{}, work(input) }
+}
+
+// probe makes a file, since a stalled disk may still be read from the cache.
+func probe(dir string) error {
+	made, err := os.CreateTemp(dir, "probe")
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(made.Close(), os.Remove(made.Name()))
+}
+
+// Diagnose explains a failure from the evidence on the node.
+func (p *Pool) Diagnose(ctx context.Context, failure diagnose.Failure) (crierrors.Diagnosis, error) {
+	return run(ctx, p, diagnoseJob, failure)
+}
+
+// JudgeSysctls tries a pod's sysctls in throwaway namespaces.
+func (p *Pool) JudgeSysctls(ctx context.Context, pod sysctl.Pod) (sysctl.Result, error) {
+	return run(ctx, p, judgeSysctlsJob, pod)
+}
+
+// ExplainSysctls diagnoses a real attempt that may have failed over a sysctl.
+func (p *Pool) ExplainSysctls(ctx context.Context, pod sysctl.Pod, runtimeText string) (crierrors.Diagnosis, error) {
+	return run(ctx, p, explainSysctlsJob, failedSysctls{pod, runtimeText})
+}
+
+// ApplySysctls writes settings in a sandbox's network namespace.
+func (p *Pool) ApplySysctls(ctx context.Context, netNS string, settings []sysctl.Setting) error {
+	_, err := run(ctx, p, applySysctlsJob, deferredSysctls{netNS, settings})
+	return err
+}
+
+// WriteLog is the function of that name, in a worker.
+func (p *Pool) WriteLog(ctx context.Context, path string, line []byte) error {
+	_, err := run(ctx, p, writeLogJob, file{path, line})
+	return err
+}
+
+// Stalls reports whether a directory leaves a write unanswered. A refusal is an answer.
+func (p *Pool) Stalls(ctx context.Context, dir string) bool {
+	_, err := run(ctx, p, probeJob, dir)
+	return ctx.Err() != nil || errors.Is(err, errOverdue) || errors.Is(err, errAllHanging)
+}
+
+// Write makes the pool a store.Disk.
+func (p *Pool) Write(path string, content []byte) error {
+	_, err := run(context.Background(), p, writeJob, file{path, content})
+	return err
+}
+
+// Remove makes the pool a store.Disk.
+func (p *Pool) Remove(path string) error {
+	_, err := run(context.Background(), p, removeJob, path)
+	return err
+}
