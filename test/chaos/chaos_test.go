@@ -1,54 +1,63 @@
 //go:build linux
 
 // Package chaos churns healthy and broken pods on a real node while the shim,
-// containerd, the kubelet and the state directory are made to fail.
+// containerd, the kubelet, volumes and the state directory are made to fail. It
+// does so twice, first with no shim, and no healthy pod may fare worse with one.
 package chaos
 
 import (
 	"flag"
-	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/crishim/crishim/test/gate"
 	"github.com/crishim/crishim/test/kube"
 	"github.com/crishim/crishim/test/node"
+	"github.com/crishim/crishim/test/stallfs"
 )
 
 var (
-	seed  = flag.Uint64("seed", 1, "seed for the order and timing of faults")
+	seed  = flag.Uint64("seed", 1, "seed for the pods, and the order and timing of faults")
 	kills = flag.Int("kills", 20, "how often to kill the shim at the least")
 	laps  = flag.Int("laps", 1, "how often to go through the other faults")
 )
 
-func TestMain(m *testing.M) {
-	if os.Getenv(shimVariable) == "" {
-		node.Main(m)
-	}
-	if err := runShim(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
+// The shim's state is on a small disk, seen through a file system that can stall.
+const (
+	diskDir   = "/run/chaos/disk"
+	stateDir  = diskDir + "/state"
+	slowDir   = "/run/chaos/slow"
+	volumeDir = "/run/chaos/volume"
+	metricsAt = "127.0.0.1:9464"
+)
 
+func TestMain(m *testing.M) { node.Main(m) }
+
+// run is one of the two: the control, or that with the shim.
 type run struct {
 	*testing.T
 	node   *node.Node
 	pods   *kube.Namespace
-	random *rand.Rand
-	counts map[string]int
+	gate   *gate.Gate
+	volume *stallfs.FS
+	disk   *stallfs.FS
+	// random chooses what both runs share, and timing the moments of faults.
+	random, timing *rand.Rand
+	counts         map[string]int
 
+	// control holds the healthy pods' fates with no shim. It is nil in the control itself.
+	control, fates map[string]fate
 	// steady maps pods that run throughout to their container's id.
 	steady map[string]string
-	// verdicts maps the failed containers whose records are intact to their reason.
-	verdicts map[string]string
-	// recordsLost means that this round has destroyed records.
-	recordsLost bool
+	// diagnoses maps the failed containers whose records are intact to their reason.
+	diagnoses map[string]string
+	serve     func(flags ...string)
 }
+
+func (r *run) shimmed() bool { return r.control != nil }
 
 func (r *run) must(err error) {
 	r.Helper()
@@ -57,48 +66,70 @@ func (r *run) must(err error) {
 	}
 }
 
+func (r *run) kubelet() node.KubeletConfig { return node.KubeletConfig{Direct: !r.shimmed()} }
+
+func (r *run) client() *node.CRI {
+	if r.shimmed() {
+		return r.node.Shimmed()
+	}
+	return r.node.Direct()
+}
+
 func (r *run) startShim() {
 	r.Helper()
-	self, err := os.Executable()
-	r.must(err)
-	shim := exec.Command(self, "--state-dir", stateDir, "--metrics-address", metricsAt, "--stuck-deadline", "10m")
-	shim.Env = append(os.Environ(), shimVariable+"=1")
-	r.node.Shim.StartCommand(shim)
+	r.serve("--state-dir", slowDir+"/state", "--metrics-address", metricsAt, "--stuck-deadline", "10m")
 }
 
 func TestChaos(t *testing.T) {
 	n := node.Kubernetes(t)
-	r := &run{
-		T: t, node: n, pods: n.Namespace(t), random: rand.New(rand.NewPCG(*seed, 0)),
-		counts: map[string]int{}, steady: map[string]string{}, verdicts: map[string]string{},
+	starts, volume := gate.Install(t, n), stallfs.Mount(t, volumeDir, t.TempDir())
+	newRun := func(control map[string]fate) *run {
+		return &run{
+			T: t, node: n, pods: n.Namespace(t), gate: starts, volume: volume, control: control,
+			random: rand.New(rand.NewPCG(*seed, 0)), timing: rand.New(rand.NewPCG(*seed, 1)),
+			counts: map[string]int{}, fates: map[string]fate{}, steady: map[string]string{}, diagnoses: map[string]string{},
+		}
 	}
+	control := newRun(nil)
+	n.Kubelet.Start(control.kubelet())
+	n.Shim.Stop()
+	control.warmUp()
+	control.goThroughFaults()
+	t.Logf("seed %d, with no shim: %v", *seed, control.counts)
+
+	r := newRun(control.fates)
 	r.must(os.MkdirAll(diskDir, 0o700))
 	r.must(unix.Mount("tmpfs", diskDir, "tmpfs", 0, "size=8m"))
+	r.disk, r.serve = stallfs.Mount(t, slowDir, diskDir), n.Shim.HoldSocket()
 	r.startShim()
-	// One quiet round makes the bridge and the folders that stay.
-	r.round("no fault", churn{}, func() {})
-	r.removePods()
+	n.Kubelet.Start(r.kubelet())
+	r.warmUp()
 	before := r.takeCensus()
+	r.goThroughFaults()
+	r.wantNoLeaks(before)
+	if len(r.fates) != len(control.fates) {
+		t.Errorf("%d healthy pods were compared with %d", len(r.fates), len(control.fates))
+	}
+	t.Logf("seed %d, with the shim: %v", *seed, r.counts)
+}
 
+// warmUp makes the bridge and the folders that stay.
+func (r *run) warmUp() {
+	r.round("no fault", harm{}, func() {})
+	r.removePods()
+}
+
+func (r *run) goThroughFaults() {
 	r.startSteadyPods()
-	for lap := 0; lap < *laps || r.counts["shim killed"] < *kills; lap++ {
-		if r.counts["shim killed"] < *kills {
-			r.round("kills", churn{}, r.killShim)
+	for lap := 0; lap < *laps || lap*killsInARound < *kills; lap++ {
+		if lap*killsInARound < *kills {
+			r.round("kills", harm{crash: true, records: true}, r.killShim)
 		}
 		if lap < *laps {
-			r.round("runtime faults", churn{runtimeFails: true}, r.disturbRuntime)
-			r.round("disk faults", churn{}, r.breakDisk)
-			r.round("clock, panics and clients", churn{rulesFail: true}, r.misleadShim)
+			r.round("containerd and the kubelet", harm{diagnoses: true}, r.disturbNeighbours)
+			r.round("the disk", harm{records: true}, r.breakDisk)
+			r.round("volumes, workers and clients", harm{diagnoses: true}, r.troubleWorkers)
 		}
 	}
 	r.removePods()
-	r.wantNoLeaks(before)
-
-	for _, where := range []trap{inSandbox, beforeSysctl, inWrite, inDiagnosis} {
-		if r.counts["shim killed "+string(where)] = strings.Count(n.Shim.Log(), "killed "+string(where)); r.counts["shim killed "+string(where)] == 0 {
-			t.Errorf("the shim was never killed %s", where)
-		}
-	}
-	r.counts["interrupted starts made good"] = len(n.Shim.LogLines(`"action":"retry"`))
-	t.Logf("seed %d: %v", *seed, r.counts)
 }

@@ -13,152 +13,194 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	corev1 "k8s.io/api/core/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/test/gate"
 	"github.com/crishim/crishim/test/kube"
-	"github.com/crishim/crishim/test/node"
+	"github.com/crishim/crishim/test/stallfs"
 )
+
+// Each fault makes the same pods in both runs. What would hit only the shim is left out of the control.
+
+const randomKills, killsInARound = 15, randomKills + 5
 
 // letRun chooses the moment of the next fault. It waits for nothing.
 func (r *run) letRun(atMost time.Duration) {
-	time.Sleep(time.Duration(r.random.Int64N(int64(atMost))))
+	time.Sleep(time.Duration(r.timing.Int64N(int64(atMost))))
 }
 
-func (r *run) write(file, text string) {
-	r.Helper()
-	r.must(os.WriteFile(file, []byte(text), 0o600))
-}
-
-// killShim kills at each trap, with a pod made to spring it, and then at random.
-func (r *run) killShim() {
-	baits := []struct {
-		where trap
-		pod   func(string) *corev1.Pod
-	}{{inSandbox, ordered}, {beforeSysctl, ordered}, {inWrite, badSysctl}, {inDiagnosis, badScript}}
-	for range 16 {
-		if r.random.IntN(2) == 0 {
-			r.create(plain)
-		}
-		r.letRun(1500 * time.Millisecond)
+func (r *run) crash(when string) {
+	if r.shimmed() {
 		r.node.Shim.Kill()
-		r.counts["shim killed"]++
-		r.startShim()
-	}
-	for _, i := range r.random.Perm(len(baits)) {
-		r.write(trapFile, string(baits[i].where))
-		r.create(baits[i].pod)
-		kube.Eventually(r, "the shim to die "+string(baits[i].where), func() error {
-			if r.node.Shim.Running() {
-				return errors.New("it runs")
-			}
-			return nil
-		})
-		r.counts["shim killed"]++
-		r.write(trapFile, string(noTrap))
+		r.counts["shim killed "+when]++
 		r.startShim()
 	}
 }
 
-func (r *run) disturbRuntime() {
-	faults := []func(){
-		func() {
-			r.node.Containerd.Kill()
-			r.letRun(3 * time.Second)
-			r.node.Containerd.Start(node.ContainerdConfig{})
-			r.counts["containerd killed"]++
-		},
-		func() {
-			r.node.Containerd.Freeze()
-			r.letRun(8 * time.Second)
-			r.node.Containerd.Thaw()
-			r.counts["containerd frozen"]++
-		},
-		func() {
-			r.node.Containerd.Start(node.ContainerdConfig{})
-			r.counts["containerd restarted"]++
-		},
-		func() {
-			r.node.Kubelet.Start(node.KubeletConfig{})
-			r.counts["kubelet restarted"]++
-		},
+func (r *run) killShim() {
+	for range randomKills {
+		r.create([]kind{plain, oneShot}[r.random.IntN(2)])
+		if r.shimmed() {
+			r.letRun(1500 * time.Millisecond)
+		}
+		r.crash("at random")
+	}
+	for _, aim := range []struct {
+		at  gate.Moment
+		pod kind
+	}{{gate.InSandbox, ordered}, {gate.BeforeProgram, plain}, {gate.AfterProgram, oneShot}} {
+		if !r.shimmed() {
+			r.create(gated(aim.pod))
+			continue
+		}
+		var name string
+		release := r.gate.Hold(aim.at, 1, func() { name = r.create(gated(aim.pod)) })
+		r.crash(string(aim.at))
+		release()
+		r.pods.WaitPod(name, settled)
+	}
+	r.killWhileHanging(r.volume, blamesVolume, "in a diagnosis")
+	r.killWhileHanging(r.disk, badSysctl, "in a state write")
+}
+
+func (r *run) killWhileHanging(files *stallfs.FS, bait kind, when string) {
+	if !r.shimmed() {
+		r.create(bait)
+		return
+	}
+	files.Hang()
+	r.create(bait)
+	files.AwaitWaiter()
+	r.crash(when)
+	files.Resume()
+	r.awaitState()
+}
+
+// awaitState waits until the shim has its state directory, and so its records.
+func (r *run) awaitState() {
+	r.Helper()
+	kube.Eventually(r, "the shim to load its state", func() error {
+		if len(r.node.Shim.LogLines(`"loaded the state directory"`, fmt.Sprintf(`"pid":%d}`, r.node.Shim.PID()))) == 0 {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+}
+
+// disturbNeighbours aims each fault at one start, with all others over or not yet
+// begun. A random moment would hit other pods in one run than in the other.
+func (r *run) disturbNeighbours() {
+	containerd, kubelet := r.node.Containerd, r.node.Kubelet
+	faults := []struct {
+		name       string
+		begin, end func()
+	}{
+		{"containerd killed", containerd.Kill, func() { containerd.Start(r.gate.Config) }},
+		{"containerd frozen", containerd.Freeze, containerd.Thaw},
+		{"kubelet killed", kubelet.Kill, func() { kubelet.Start(r.kubelet()) }},
 	}
 	for _, i := range r.random.Perm(len(faults)) {
+		r.awaitHealthy()
+		release := r.gate.Hold(gate.InSandbox, 1, func() { r.create(gated(plain)) })
+		faults[i].begin()
 		r.create(plain, badSysctl)
-		r.letRun(2 * time.Second)
-		faults[i]()
+		r.letRun(3 * time.Second)
+		release()
+		faults[i].end()
+		r.counts[faults[i].name]++
 	}
 }
 
-// whileStateFails holds a fault until it has hit a write, and a healthy pod has
-// started under it.
-func (r *run) whileStateFails(text string) {
+// whileStateFails holds a fault until it has hit a write, and a healthy pod has started under it.
+func (r *run) whileStateFails(text string, fault func() (undo func())) {
 	r.Helper()
+	if !r.shimmed() {
+		r.create(badSysctl, ordered)
+		return
+	}
 	before := len(r.node.Shim.LogLines("failed open", text))
-	r.create(badSysctl, ordered)
-	r.pods.WaitPod(fmt.Sprint("pod-", r.counts["pods"]), kube.Running)
+	defer fault()()
+	r.pods.WaitPod(r.create(badSysctl, ordered), kube.Running)
 	kube.Eventually(r, "a write to fail with "+text, func() error {
 		if len(r.node.Shim.LogLines("failed open", text)) == before {
 			return errors.New("none has")
 		}
 		return nil
 	})
+	r.counts["state: "+text]++
 }
 
 func (r *run) breakDisk() {
-	if err := os.WriteFile(diskDir+"/ballast", make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		r.Fatalf("filling the disk: %v", err)
+	r.whileStateFails("no space left", func() func() {
+		if err := os.WriteFile(diskDir+"/ballast", make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			r.Fatalf("filling the disk: %v", err)
+		}
+		return func() { r.must(os.Remove(diskDir + "/ballast")) }
+	})
+	r.whileStateFails("read-only file system", func() func() {
+		r.must(unix.Mount(diskDir, diskDir, "", unix.MS_BIND, ""))
+		r.must(unix.Mount("", diskDir, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
+		return func() { r.must(unix.Unmount(diskDir, unix.MNT_DETACH)) }
+	})
+	r.whileStateFails("has not answered", func() func() {
+		r.disk.Slow(2 * time.Second)
+		return r.disk.Resume
+	})
+	if r.shimmed() {
+		r.destroyRecords()
 	}
-	r.whileStateFails("no space left")
-	r.must(os.Remove(diskDir + "/ballast"))
-	r.counts["state full"]++
+	r.create(badSysctl, badUser, plain)
+}
 
-	r.must(unix.Mount(diskDir, diskDir, "", unix.MS_BIND, ""))
-	r.must(unix.Mount("", diskDir, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
-	r.whileStateFails("read-only file system")
-	r.must(unix.Unmount(diskDir, unix.MNT_DETACH))
-	r.counts["state read-only"]++
-
-	// From here on records are destroyed, so those of earlier rounds are checked now.
-	r.node.Shim.Kill()
+func (r *run) destroyRecords() {
+	// Those of earlier rounds are checked first, as the disk has them.
+	r.node.Shim.Stop()
 	r.startShim()
-	r.wantVerdicts()
-	r.node.Shim.Kill()
+	r.awaitState()
+	r.wantDiagnoses()
+	r.node.Shim.Stop()
 	records, _ := filepath.Glob(stateDir + "/*/*.json")
 	for _, record := range records {
-		if r.random.IntN(2) == 0 {
-			r.must(os.Truncate(record, r.random.Int64N(100)))
+		if r.timing.IntN(2) == 0 {
+			r.must(os.Truncate(record, r.timing.Int64N(100)))
 			r.counts["records truncated"]++
 		}
 	}
 	r.startShim()
-	r.create(badSysctl, plain)
-	r.letRun(2 * time.Second)
+	r.awaitState()
 	kube.Eventually(r, "the state directory to be deleted", func() error { return os.RemoveAll(stateDir) })
 	r.counts["state deleted"]++
-	r.create(badSysctl, badUser)
-	r.recordsLost = true
 }
 
-func (r *run) misleadShim() {
-	for _, offset := range []string{"-8760h", "8760h", "-1s"} {
-		r.write(clockFile, offset)
-		r.create(badSysctl, ordered)
-		r.pods.WaitPod(fmt.Sprint("pod-", r.counts["pods"]-1), kube.Failed)
-		r.counts["clock moved"]++
+func (r *run) troubleWorkers() {
+	r.volume.Hang()
+	defer r.volume.Resume()
+	r.counts["volumes hung"]++
+	r.create(blamesVolume, blamesVolume)
+	if r.shimmed() {
+		r.volume.AwaitWaiter()
 	}
-	r.write(clockFile, "0s")
+	for range 8 {
+		r.create([]kind{ordered, badSysctl, badScript}[r.random.IntN(3)])
+		if r.shimmed() {
+			r.letRun(700 * time.Millisecond)
+			r.killChildren()
+		}
+	}
+	r.awaitHealthy()
+	if r.shimmed() {
+		r.abuseCalls()
+	}
+}
 
-	r.write(trapFile, string(panicInRules))
-	before := r.metric(`crishim_failed_open_total{step="panic"}`)
-	r.create(badSysctl, func(name string) *corev1.Pod { return kube.WithSysctl(plain(name), "net.core.somaxconn", "99") })
-	r.pods.WaitPod(fmt.Sprint("pod-", r.counts["pods"]), kube.Running)
-	r.write(trapFile, string(noTrap))
-	panics := r.metric(`crishim_failed_open_total{step="panic"}`) - before
-	if r.counts["panics in rules"] += panics; panics == 0 {
-		r.Error("no panic was counted")
+func (r *run) killChildren() {
+	for _, kind := range []string{"worker", "keeper"} {
+		for _, pid := range r.node.Shim.Children(kind) {
+			if syscall.Kill(pid, syscall.SIGKILL) == nil {
+				r.counts[kind+"s killed"]++
+			}
+		}
 	}
-	r.abuseCalls()
 }
 
 func (r *run) abuseCalls() {
@@ -170,10 +212,9 @@ func (r *run) abuseCalls() {
 		r.must(err)
 		r.counts["streams left unread"]++
 	}
-	r.create(plain, badSysctl)
 	for range 500 {
 		ctx, cancel := context.WithCancel(r.Context())
-		time.AfterFunc(time.Duration(r.random.Int64N(int64(time.Millisecond))), cancel)
+		time.AfterFunc(time.Duration(r.timing.Int64N(int64(time.Millisecond))), cancel)
 		if _, err := client.ListContainers(ctx, &cri.ListContainersRequest{}); err != nil {
 			r.counts["calls cancelled"]++
 		}

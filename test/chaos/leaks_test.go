@@ -56,8 +56,11 @@ func (r *run) takeCensus() census {
 	slices.Sort(c.Mounts)
 	c.Records, _ = filepath.Glob(stateDir + "/*/*")
 	c.Records = slices.DeleteFunc(c.Records, func(file string) bool { return strings.Contains(file, "/corrupt/") })
-	snapshots, _ := r.node.Run("ctr", "--namespace", "k8s.io", "snapshots", "list")
-	c.Snapshots = slices.DeleteFunc(slices.Collect(strings.Lines(snapshots)), func(line string) bool { return !strings.Contains(line, "View") })
+	snapshots, code := r.node.Run("ctr", "--namespace", "k8s.io", "snapshots", "list")
+	if code != 0 || !strings.Contains(snapshots, "Committed") {
+		r.Fatalf("ctr exits %d and lists no image's layers: %s", code, snapshots)
+	}
+	c.Snapshots = slices.DeleteFunc(slices.Collect(strings.Lines(snapshots)), func(line string) bool { return strings.Contains(line, "Committed") || strings.HasPrefix(line, "KEY") })
 
 	threads, _ := filepath.Glob(shim + "/task/*")
 	c.threads = len(threads)

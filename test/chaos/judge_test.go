@@ -1,0 +1,147 @@
+//go:build linux
+
+package chaos
+
+import (
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/crishim/crishim/test/gate"
+	"github.com/crishim/crishim/test/kube"
+)
+
+// harm is what a round's faults may cost, as docs/limits.md states it.
+type harm struct {
+	// crash: a container that was created and never started counts as a restart.
+	crash bool
+	// records: a stand-in may lose its record.
+	records bool
+	// diagnoses: a container that exits meanwhile may go without its diagnosis.
+	diagnoses bool
+}
+
+// fate is what has become of a healthy pod.
+type fate struct {
+	failed         bool
+	runs, restarts int
+}
+
+// round starts pods under a fault, and checks all pods once it is over. Failed
+// pods stay for one more round, to show that their diagnoses outlive it.
+func (r *run) round(name string, allowed harm, fault func()) {
+	r.Helper()
+	r.Log(name)
+	earlier := r.pods.Pods(outcomeLabel)
+	r.create(plain, oneShot, ordered, badSysctl, badScript, badUser)
+	fault()
+
+	r.wantDiagnoses()
+	gone := map[string]bool{}
+	for i := range earlier {
+		gone[earlier[i].Name] = true
+		r.delete(earlier[i].Name)
+	}
+	for _, pod := range r.pods.Pods(outcomeLabel) {
+		switch want := pod.Labels[outcomeLabel]; {
+		case gone[pod.Name]:
+		case want == runs || want == completes:
+			r.judgeHealthy(name, allowed, &pod)
+		case r.shimmed():
+			r.judgeBroken(name, allowed, r.pods.WaitPod(pod.Name, kube.Failed))
+		}
+	}
+	for pod, id := range r.steady {
+		if now := r.pods.WaitPod(pod, kube.Running); kube.Statuses(now)[0].ContainerID != id || kube.Restarted(now) || gate.Count(pod) != 1 {
+			r.Fatalf("%s: a steady pod was restarted: %s", name, kube.Describe(now))
+		}
+	}
+}
+
+// awaitHealthy waits until no healthy pod is still starting, apart from those that the control starts only by chance.
+func (r *run) awaitHealthy() {
+	r.Helper()
+	for _, pod := range r.pods.Pods(outcomeLabel + " in (" + runs + "," + completes + ")") {
+		if pod.DeletionTimestamp == nil && (r.shimmed() || pod.Labels[luckLabel] == "") {
+			r.pods.WaitPod(pod.Name, settled)
+		}
+	}
+}
+
+func settled(pod *corev1.Pod) bool {
+	return kube.Failed(pod) || kube.Succeeded(pod) || pod.Labels[outcomeLabel] == runs && kube.Running(pod)
+}
+
+func (r *run) judgeHealthy(round string, allowed harm, pod *corev1.Pod) {
+	r.Helper()
+	if !r.shimmed() && pod.Labels[luckLabel] != "" {
+		r.fates[pod.Name] = fate{runs: 1}
+		return
+	}
+	pod = r.pods.WaitPod(pod.Name, settled)
+	kube.Eventually(r, pod.Name+"'s program to begin", func() error {
+		if !kube.Failed(pod) && gate.Count(pod.Name) == 0 {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	got := fate{kube.Failed(pod), gate.Count(pod.Name), int(kube.Statuses(pod)[0].RestartCount)}
+	r.fates[pod.Name] = got
+	r.counts["healthy pods"]++
+	if got != (fate{runs: 1}) {
+		r.counts["healthy pods that failed, restarted or ran twice"]++
+		r.Logf("%s: %+v: %s", round, got, kube.Describe(pod))
+	}
+	if !r.shimmed() {
+		return
+	}
+	control := r.control[pod.Name]
+	if allowed.crash && got.restarts > control.restarts && got.runs == 1 && !got.failed {
+		r.counts["restarts counted for a container that a crash kept from starting"]++
+		return
+	}
+	if got.failed && !control.failed || got.runs > max(control.runs, 1) || got.restarts > control.restarts {
+		r.Errorf("%s: %s fares worse than with no shim: %+v against %+v\n%s", round, pod.Name, got, control, kube.DescribeEvents(r.pods.Events(pod.Name)))
+	}
+}
+
+func (r *run) judgeBroken(round string, allowed harm, pod *corev1.Pod) {
+	r.Helper()
+	want := pod.Labels[outcomeLabel]
+	switch _, failure := kube.Failure(pod); {
+	case failure != nil && failure.Reason == want:
+		r.counts["broken pods with their reason"]++
+		id := strings.TrimPrefix(failure.ContainerID, "containerd://")
+		if !allowed.records || r.reasonOf(id) == want {
+			r.diagnoses[id] = want
+		}
+	case failure != nil && (allowed.diagnoses || allowed.crash) && want == "InvalidScript" && failure.Reason == "Error":
+		r.counts["exits left unexplained"]++
+	default:
+		r.Errorf("%s: want %s, got %s", round, want, kube.Describe(pod))
+	}
+}
+
+func (r *run) reasonOf(id string) string {
+	client := r.client()
+	defer client.Conn.Close()
+	reply, _ := client.ContainerStatus(r.Context(), &cri.ContainerStatusRequest{ContainerId: id})
+	return reply.GetStatus().GetReason()
+}
+
+// wantDiagnoses asks the shim again for the diagnoses of the last round.
+func (r *run) wantDiagnoses() {
+	r.Helper()
+	if r.shimmed() {
+		r.node.Shim.WaitReady()
+	}
+	for id, want := range r.diagnoses {
+		if got := r.reasonOf(id); got != want {
+			r.Errorf("the diagnosis %s has become %q", want, got)
+		}
+		r.counts["diagnoses checked after a fault"]++
+	}
+	clear(r.diagnoses)
+}
