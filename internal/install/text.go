@@ -6,39 +6,40 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/crishim/crishim/internal/sys/text"
 )
 
 const utf8BOM = "\xef\xbb\xbf"
 
 // decode gives a file's text, and the way to write changed text in the same
 // encoding. Windows PowerShell saves UTF-16 unless told otherwise.
-func decode(data []byte) (text string, encode func(string) []byte, err error) {
-	order := unicode.LittleEndian
-	switch {
-	case bytes.HasPrefix(data, []byte(utf8BOM)):
-		return string(data[len(utf8BOM):]), func(text string) []byte { return []byte(utf8BOM + text) }, nil
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		order = unicode.BigEndian
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-	case bytes.IndexByte(data, 0) >= 0:
+func decode(data []byte) (content string, encode func(string) []byte, err error) {
+	content = text.Decode(data)
+	if strings.ContainsRune(content, 0) {
 		return "", nil, errors.New("it holds NUL bytes; save it as UTF-8")
-	default:
-		return string(data), func(text string) []byte { return []byte(text) }, nil
 	}
-	utf16 := unicode.UTF16(order, unicode.UseBOM)
-	encode = func(text string) []byte {
-		data, _ := utf16.NewEncoder().Bytes([]byte(text)) // All of Unicode fits UTF-16.
-		return data
+	for _, candidate := range []func(string) []byte{
+		func(content string) []byte { return []byte(content) },
+		func(content string) []byte { return []byte(utf8BOM + content) },
+		utf16Encoder(unicode.LittleEndian), utf16Encoder(unicode.BigEndian),
+	} {
+		if bytes.Equal(candidate(content), data) {
+			return content, candidate, nil
+		}
 	}
-	decoded, err := utf16.NewDecoder().Bytes(data)
-	if err != nil || !bytes.Equal(encode(string(decoded)), data) {
-		return "", nil, errors.New("it is not valid UTF-16; save it as UTF-8")
-	}
-	return string(decoded), encode, nil
+	return "", nil, errors.New("it is not valid UTF-16; save it as UTF-8")
 }
 
-func newlineOf(text string) string {
-	if strings.Contains(text, "\r\n") {
+func utf16Encoder(order unicode.Endianness) func(string) []byte {
+	return func(content string) []byte {
+		data, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(utf8BOM + content)) // All of Unicode fits UTF-16.
+		return data
+	}
+}
+
+func newlineOf(content string) string {
+	if strings.Contains(content, "\r\n") {
 		return "\r\n"
 	}
 	return "\n"
