@@ -5,7 +5,7 @@ package errors
 func clusterRecords() []record {
 	const (
 		fixImage  = "Check the image's name and tag, the pod's imagePullSecrets, and that the node can reach the registry."
-		fixLog    = "Read its log with kubectl logs --previous, or run crishim explain NAMESPACE/POD on its node."
+		fixLog    = "Read its log (kubectl logs, with --previous after a restart), or run crishim explain NAMESPACE/POD on its node."
 		fixEvents = "Run kubectl crishim why, or pipe the pod's events in: kubectl describe pod NAME | crishim explain -."
 		fixHook   = "Run the hook by hand in the container, and correct it under lifecycle."
 	)

@@ -110,3 +110,11 @@ func appendNew(problems []Problem, added Problem) []Problem {
 	}
 	return problems
 }
+
+// Refusal explains why a controller could not create a pod.
+func Refusal(message string) Answer {
+	if answer, ok := kubernetesWords("Error creating: " + message); ok {
+		return answer
+	}
+	return Say(FailedCreate, errors.ClassUnknown, Sentence(message), "")
+}

@@ -117,7 +117,7 @@ func (k *kubectlOutput) readEvent(line string) bool {
 	switch {
 	case event.Type != "Warning" && event.Type != "Normal":
 		return false
-	case aged && len(before) == 0:
+	case aged:
 		if strings.HasPrefix(rest, "(x") {
 			_, rest, _ = strings.Cut(rest, ")")
 		}

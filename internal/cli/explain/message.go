@@ -66,6 +66,10 @@ func outlookOf(answer Answer) Outlook {
 	if answer.Reason == errors.RegistryNameNotResolved && strings.Contains(answer.Cause, "does not know") {
 		return Doubtful
 	}
+	// Without crishim these two keys are refused or taken by the luck of their order.
+	if answer.Outlook == Lasts && (strings.Contains(answer.RuntimeSaid, "ip_local_port_range") || strings.Contains(answer.RuntimeSaid, "ip_unprivileged_port_start")) {
+		return Doubtful
+	}
 	return answer.Outlook
 }
 

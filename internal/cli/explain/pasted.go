@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -22,6 +23,7 @@ func (e *Explainer) Text(text string) *Pasted {
 		kubectl kubectlOutput
 		log     errorLines
 	)
+	text = asTyped(text)
 	log.keepAll = len(text) <= longestMessage
 	for line := range strings.Lines(text) {
 		// Old Macs and terminal recordings end lines with a bare CR.
@@ -63,6 +65,15 @@ func (e *Explainer) Text(text string) *Pasted {
 		}
 	}
 	return e.pasted(problems, "No rule matches this text.")
+}
+
+// asTyped takes out the colours of a terminal, and the no-break spaces of a web page.
+func asTyped(text string) string {
+	text = strings.ReplaceAll(text, "\u00a0", " ")
+	if !strings.Contains(text, "\x1b[") {
+		return text
+	}
+	return regexp.MustCompile("\x1b\\[[0-9;]*[mK]").ReplaceAllLiteralString(text, "")
 }
 
 // namedReason finds a reason in a text that gives no cause. Words such as Error

@@ -79,6 +79,7 @@ func TestPastes(t *testing.T) {
 	for _, c := range pastes {
 		for form, text := range map[string]string{
 			"as it is": c.text, "CRLF": strings.ReplaceAll(c.text, "\n", "\r\n"), "in a fence": "```\n" + c.text + "\n\n```",
+			"from a web page": strings.ReplaceAll(c.text, " ", "\u00a0"), "coloured": strings.ReplaceAll(c.text, " ", "\x1b[0m \x1b[1;31m"),
 			"spaces collapsed": regexp.MustCompile(`(?m)^ +| ( )+`).ReplaceAllString(c.text, "$1"),
 		} {
 			got := new(Explainer).Text(text)

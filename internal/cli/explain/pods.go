@@ -246,7 +246,7 @@ func (e *Explainer) Exit(s ContainerState) Answer {
 		}
 		if s.ExitCode == errors.ClassNode.ExitCode() {
 			// A deadline has passed. A mistyped image is still no fault of the node's.
-			if answer.Outlook = Lasts; !aboutPulls(entry.Reason) {
+			if answer.Outlook = Lasts; entry.Class != spec || !aboutPulls(entry.Reason) {
 				answer.Class = node
 			}
 		}

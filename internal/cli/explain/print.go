@@ -31,9 +31,27 @@ func (a Answer) Print(p *output.Page, who string) {
 		who += ": "
 	}
 	p.Heading(output.Bold.Of(who), class.Colour.Of(cmp.Or(string(a.Reason), string(errors.ClassUnknown))), output.Plain.Of(class.Text))
-	p.Detail("", a.Cause)
-	p.Detail("Fix: ", a.Fix)
+	cause, fix := a.Cause, a.Fix
+	if fix == "" {
+		cause, fix = cutFix(cause)
+	}
+	p.Detail("", cause)
+	p.Detail("Fix: ", fix)
 	p.Detail("Runtime said: ", a.RuntimeSaid)
+}
+
+// cutFix parts one of the daemon's messages at its first sentence that gives an order.
+func cutFix(message string) (cause, fix string) {
+	at := len(message)
+	for verb := range strings.FieldsSeq("Add Build Change Check Choose Correct Give Install Load Lower Make Mount Pull Put Raise Remove Run Save Set Use Write") {
+		if found := strings.Index(message, ". "+verb+" "); found >= 0 {
+			at = min(at, found+1)
+		}
+	}
+	if found := strings.Index(message, ". If this lasts, "); found >= 0 {
+		at = min(at, found+1)
+	}
+	return message[:at], strings.TrimSpace(message[at:])
 }
 
 // Who names the pod and container, or the other object.
