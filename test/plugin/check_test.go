@@ -1,0 +1,52 @@
+//go:build linux
+
+package plugin
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+)
+
+// Each verdict of check is held against the API server's or the kubelet's.
+func TestCheckWithThisNodesProfile(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	profile := filepath.Join(t.TempDir(), "node.json")
+	u.expect(u.start(`"$CRISHIM" profile > `+profile+"; head -n 12 "+profile), 0, `^{.*"version": "v1\..*"net\.\*"`)
+	sysctl := func(name, value string) string {
+		return fmt.Sprintf("securityContext: {sysctls: [{name: %s, value: '%s'}]}", name, value)
+	}
+	type verdict struct {
+		wait   *running
+		reason string
+	}
+	var verdicts []verdict
+	for i, c := range []struct{ pod, container, reason string }{
+		{sysctl("net.core.somaxconn", "1024"), "", ""},
+		{sysctl("net.ipv4.tcp_rmem", "4096 87380 6291456"), "", ""},
+		{sysctl("net.ipv4.tcp_rmem", "4096,87380,6291456"), "", "InvalidSysctl"},
+		{sysctl("net.ipv4.tcp_tw_recycle", "1"), "", "UnknownSysctl"},
+		{sysctl("net.core.netdev_max_backlog", "1"), "", "SysctlNotNamespaced"},
+		{sysctl("kernel.domainname", "a"), "", "SysctlForbidden"},
+		{"", "command: [sleep 3600]", "CommandNotFound"},
+	} {
+		pod := fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: p%d}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: app, %s, %s}], %s}}", i, box, c.container, c.pod)
+		check := u.start(`"$CRISHIM" check --profile ` + profile + " - <<END\n" + pod + "\nEND")
+		if c.reason == "" {
+			u.expect(check, 0, "only a trial there can settle.*0 errors, 0 warnings, 1 not checked")
+		} else {
+			u.expect(check, 1, "error: "+c.reason)
+		}
+		u.apply(pod)
+		verdicts = append(verdicts, verdict{u.wait(fmt.Sprint("pod/p", i)), c.reason})
+	}
+	for _, v := range verdicts {
+		u.expect(v.wait, min(len(v.reason), 1), v.reason)
+	}
+
+	const windows = " - <<END\n{apiVersion: v1, kind: Pod, metadata: {name: w}, spec: {os: {name: windows}, resources: {limits: {cpu: 1}}, containers: [{name: a, image: a}]}}\nEND"
+	u.expect(u.start("kubectl create --dry-run=server -f"+windows), 1, "spec.resources: Forbidden")
+	u.expect(u.start(`"$CRISHIM" check`+windows), 1, "UnsupportedOnWindows: Pod/w, spec.resources")
+	u.expect(u.start(`{ "$CRISHIM" check --fix`+windows+"\n} | kubectl create --dry-run=server -f -"), 0, "pod/w created")
+}
