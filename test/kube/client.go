@@ -22,7 +22,8 @@ type T interface {
 }
 
 // Patience is how long a wait lasts. It only bounds a failure, so it allows for a very busy machine.
-const Patience = 3 * time.Minute
+// A package whose node is emulated raises it before its tests start.
+var Patience = 3 * time.Minute
 
 // Eventually polls until check returns nil, and fails the test with its last error after Patience.
 func Eventually(t T, what string, check func() error) {

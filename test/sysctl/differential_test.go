@@ -22,9 +22,8 @@ import (
 )
 
 // TestVerdictsAgreeWithTheRuntime starts a container for each setting. It takes
-// a sample, unless CRISHIM_TEST_SYSCTLS is "all"; CRISHIM_TEST_SEED picks another.
+// a sample of the size in CRISHIM_TEST_SYSCTLS, or "all"; CRISHIM_TEST_SEED picks another.
 func TestVerdictsAgreeWithTheRuntime(t *testing.T) {
-	const sample = 250
 	needNode(t)
 	keys, unsafe := writableKeys(t)
 	var settings []sysctl.Setting
@@ -33,13 +32,14 @@ func TestVerdictsAgreeWithTheRuntime(t *testing.T) {
 			settings = append(settings, sysctl.Setting{Key: k.name, Value: value})
 		}
 	}
-	if os.Getenv("CRISHIM_TEST_SYSCTLS") != "all" {
+	if size := cmp.Or(os.Getenv("CRISHIM_TEST_SYSCTLS"), "250"); size != "all" {
+		sample, sizeErr := strconv.Atoi(size)
 		seed, err := strconv.ParseUint(cmp.Or(os.Getenv("CRISHIM_TEST_SEED"), "1"), 10, 64)
-		if err != nil {
+		if err := errors.Join(sizeErr, err); err != nil {
 			t.Fatal(err)
 		}
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(settings), func(i, j int) { settings[i], settings[j] = settings[j], settings[i] })
-		settings = settings[:sample]
+		settings = settings[:min(sample, len(settings))]
 	}
 
 	runtime := newRuntime(t)

@@ -37,7 +37,7 @@ func TestWatchdogRestartsAHungShim(t *testing.T) {
 	undisturbed := m.bystander()
 	hung, kubelet := m.mainPID("crishim"), m.mainPID("kubelet")
 	shell(t, "kill -STOP "+hung)
-	eventually(t, "the next shim", func() error {
+	kube.Eventually(t, "the next shim", func() error {
 		// Each look costs the emulated machine much, so it waits there.
 		_, err := try("sleep 5; test ! -e /proc/" + hung + "; systemctl is-active crishim")
 		return err
@@ -88,7 +88,7 @@ func (c *counted) add() (name string) {
 
 func (c *counted) waitRunning(name string) {
 	c.t.Helper()
-	eventually(c.t, "pod "+name, func() error {
+	kube.Eventually(c.t, "pod "+name, func() error {
 		pod := c.pods.Pod(name)
 		if _, failure := kube.Failure(pod); failure != nil {
 			return fmt.Errorf("%w: %s", kube.ErrHopeless, kube.Describe(pod))
@@ -107,7 +107,7 @@ func (c *counted) wantEachRanOnce() {
 	}
 	programs := len(c.names) * containersOfAPod
 	var runs string
-	eventually(c.t, "every program to write", func() error {
+	kube.Eventually(c.t, "every program to write", func() error {
 		if runs = shell(c.t, "cd "+c.dir+"; grep -c ran *"); strings.Count(runs, ":") != programs || strings.Contains(runs, ":0") {
 			return errors.New(runs)
 		}
@@ -174,7 +174,7 @@ func TestUpgradeUnderLoad(t *testing.T) {
 		t.Fatalf("the long call is %s, and the short calls are %s:\n%s", long, short, shell(t, "journalctl --lines 10 --unit long-call --unit short-calls"))
 	}
 	shell(t, "systemctl stop short-calls; touch "+load.dir+"/.release")
-	eventually(t, "the long call and the old shim to end", func() error {
+	kube.Eventually(t, "the long call and the old shim to end", func() error {
 		_, err := try("sleep 1; test ! -e /proc/" + old + "; test $(systemctl show --value --property=SubState long-call) != running")
 		return err
 	})
@@ -205,7 +205,7 @@ func TestReboot(t *testing.T) {
 	const bootID = "cat /proc/sys/kernel/random/boot_id"
 	before := shell(t, bootID)
 	shell(t, "systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
-	eventually(t, "the next boot", func() error {
+	kube.Eventually(t, "the next boot", func() error {
 		if now, err := tryWithin(probeLimit, bootID); err != nil || now == before {
 			return errors.Join(errors.New("it has not come"), err)
 		}

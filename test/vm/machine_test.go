@@ -28,8 +28,6 @@ const (
 	// outside is the private node's loopback, as the machine sees it.
 	outside   = "10.0.2.2"
 	shellPort = "2323"
-	// patience bounds one step of a machine that is emulated on a busy computer.
-	patience = 15 * time.Minute
 	// probeLimit bounds a question to a machine that may be down, for which QEMU takes the connection all the same.
 	probeLimit = 10 * time.Second
 )
@@ -89,7 +87,7 @@ func powerOn(t kube.T, n *node.Node, kernelArgs string) {
 	// a stalled one, however busy this one is, and the limits of crishim and systemd keep their meaning.
 	// With addresses that are not random, QEMU need not translate a program anew each time that it runs.
 	cpu := []string{"-accel", "tcg", "-cpu", "Westmere", "-icount", "shift=0"}
-	kernelArgs += " norandmaps mitigations=off init_on_alloc=0"
+	kernelArgs += " norandmaps mitigations=off init_on_alloc=0 transparent_hugepage=never"
 	if hasKVM() {
 		cpu = []string{"-accel", "kvm", "-cpu", "host", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4))}
 	}
@@ -111,7 +109,7 @@ func powerOn(t kube.T, n *node.Node, kernelArgs string) {
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- qemu.Wait() }()
-	eventually(t, "the machine to boot", func() error {
+	kube.Eventually(t, "the machine to boot", func() error {
 		select {
 		case err := <-ended:
 			return errors.Join(kube.ErrHopeless, errors.New("QEMU ended"), err)
@@ -122,15 +120,8 @@ func powerOn(t kube.T, n *node.Node, kernelArgs string) {
 	})
 }
 
-func eventually(t kube.T, what string, check func() error) {
-	t.Helper()
-	if err := kube.Poll(patience, check); err != nil {
-		t.Fatalf("waiting for %s: %v", what, err)
-	}
-}
-
 // try runs a script in the machine, and returns all its output.
-func try(script string) (string, error) { return tryWithin(2*patience, script) }
+func try(script string) (string, error) { return tryWithin(4*kube.Patience, script) }
 
 func tryWithin(limit time.Duration, script string) (string, error) {
 	conn, err := net.Dial("tcp", net.JoinHostPort(address, shellPort))

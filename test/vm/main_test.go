@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,7 +26,10 @@ const (
 
 var security = flag.String("security", "apparmor", "the kernel's security module: apparmor or selinux")
 
-func TestMain(m *testing.M) { node.Main(m, "vm") }
+func TestMain(m *testing.M) {
+	kube.Patience = 12 * time.Minute
+	node.Main(m, "vm")
+}
 
 // machine is one test's handle on the virtual machine.
 type machine struct {
@@ -55,7 +59,12 @@ func boot(t *testing.T) machine {
 	})
 	booted.Do(func() {
 		powerOn(t, control, "enforcing=0 security="+*security)
-		shell(t, "cp -R /usr/local/root/. /; ldconfig; systemctl --quiet enable --now containerd kubelet")
+		shell(t, "cp -R /usr/local/root/. /; ldconfig")
+		if *security == "selinux" {
+			shell(t, `sed -i '/^enable_selinux/s/false/true/' /etc/containerd/config.toml
+				restorecon -RF /usr/local /etc /var/lib/kubelet`)
+		}
+		shell(t, "systemctl --quiet enable --now containerd kubelet")
 		m.waitReady()
 		booted.ok = true
 	})
@@ -75,7 +84,7 @@ func installed(t *testing.T) machine {
 
 func (m machine) waitReady() {
 	m.t.Helper()
-	eventually(m.t, "the kubelet", func() error {
+	kube.Eventually(m.t, "the kubelet", func() error {
 		var object corev1.Node
 		if err := m.Get("/api/v1/nodes/"+nodeName+"/proxy/healthz", nil); err != nil {
 			return err
