@@ -64,6 +64,13 @@ func TestDeb(t *testing.T) {
 		}
 	}
 	run(t, dist, "tar", "-xzf", name+".tar.gz", "crishim/crishim", "crishim/systemd/20-crishim.conf")
+	plugin := "kubectl-" + name + ".tar.gz"
+	run(t, dist, "tar", "-xzf", plugin)
+	run(t, dist, "env", "PATH="+dist+":"+os.Getenv("PATH"), "kubectl", "crishim", "why")
+	sum, _, _ := strings.Cut(run(t, dist, "sha256sum", plugin), " ")
+	if krew := run(t, dist, "cat", "crishim.yaml"); !strings.Contains(krew, "/v1.2.3/"+plugin+"\n    sha256: "+sum+"\n    bin: kubectl-crishim\n") {
+		t.Errorf("the krew manifest does not describe %s:\n%s", plugin, krew)
+	}
 
 	// dpkg's database is under /var/lib, which is the node's own already.
 	if err := jail.Overlay("/usr"); err != nil {

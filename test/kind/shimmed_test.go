@@ -9,7 +9,7 @@ import (
 	"github.com/crishim/crishim/test/podcase"
 )
 
-// The tests here run on the cluster of hack/kind/cluster.yaml.
+// The tests here run on the cluster of examples/kind/cluster.yaml.
 
 func TestShimmedKubelets(t *testing.T) {
 	connect(t)

@@ -32,6 +32,8 @@ func write(version string) error {
 		return err
 	}
 	images := image.ByRef(standard)
+	// What examples/kind runs.
+	images["registry.k8s.io/pause:3.10"] = images[image.Pause]
 	for program, tag := range map[string]string{"kube-apiserver": version, "kube-controller-manager": version, "kube-scheduler": version, "etcd": etcdTag} {
 		files, err := withLibraries(program)
 		if err != nil {

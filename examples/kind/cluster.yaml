@@ -1,6 +1,6 @@
 # A kind cluster whose kubelets use crishim, with any node image.
 #
-# Unpack a Linux release archive into ./crishim, then: kind create cluster --config cluster.yaml
+# The paths are those of a Linux release archive, unpacked where kind runs. docs/kind.md has the steps.
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
 nodes:
@@ -10,6 +10,7 @@ nodes:
       - {hostPath: ./crishim/systemd/crishim.socket, containerPath: /etc/systemd/system/crishim.socket, readOnly: true}
       - {hostPath: ./crishim/systemd/crishim.service, containerPath: /etc/systemd/system/crishim.service, readOnly: true}
       - {hostPath: ./crishim/systemd/20-crishim.conf, containerPath: /etc/systemd/system/kubelet.service.d/20-crishim.conf, readOnly: true}
+      - {hostPath: ./crishim/examples/kind/config.yaml, containerPath: /etc/crishim/config.yaml, readOnly: true}
     kubeadmConfigPatches: &endpoint
       - |
         kind: InitConfiguration
