@@ -3,6 +3,9 @@
 package plugin
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/crishim/crishim/test/node"
@@ -49,14 +52,11 @@ func TestReplicasWithOneCauseAreShownOnce(t *testing.T) {
 	u.apply(workload("Deployment", "web", "replicas: 5", "", box+", env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: database, key: pasword}}}]") +
 		workload("StatefulSet", "db", "", "", box))
 	u.expect(u.wait("sts/db"), 0, "statefulset/db: ready")
-	const once = `^(\S+/)?deployment/web, container app: CreateContainerConfigError [^\n]*\n  The Secret database has no key pasword; it has password.\n  Fix: [^\n]*\n  Pods: [^\n]* and 2 more\n\n\d pods: 5 stuck`
-	for _, args := range []string{"", "deployment/web", "deployments.v1.apps web", "svc/web", "-l app=web", "-A -l app=web -n default"} {
-		if args == "-A -l app=web -n default" {
-			u.eventually("kubectl crishim why "+args, 1, u.Name+"/deployment/web, container app")
-		} else {
-			u.eventually("kubectl crishim why "+args, 1, once)
-		}
+	const once = `^deployment/web, container app: CreateContainerConfigError [^\n]*\n  The Secret database has no key pasword; it has password.\n  Fix: [^\n]*\n  Pods: [^\n]* and 2 more\n\n\d pods: 5 stuck`
+	for _, args := range []string{"", "deployment/web", "deployments.v1.apps web", "svc/web", "-l app=web"} {
+		u.eventually("kubectl crishim why "+args, 1, once)
 	}
+	u.expect(u.start("kubectl crishim why -A -n default"), 1, u.Name+"/deployment/web, container app")
 	u.expect(u.start("kubectl crishim why sts/db"), 0, "^1 pod: 0 stuck")
 	u.expect(u.start("kubectl crishim why deploy/absent"), 2, `"absent" not found`)
 	u.expect(u.start("kubectl crishim why nonsense/web"), 2, `no type "nonsense"`)
@@ -89,4 +89,17 @@ func TestANodeThatIsGone(t *testing.T) {
 	u := newUser(t)
 	u.apply(workload("ReplicaSet", "web", "", "nodeName: gone", box))
 	u.eventually("kubectl crishim why rs/web", 1, "NodeNotReady.*gone does not exist")
+}
+
+func TestRefusedCredentials(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	t.Cleanup(registry.Close)
+	u.node.WriteFile("/etc/containerd/certs.d/private.test/hosts.toml", fmt.Sprintf("server = %q\n[host.%[1]q]\n", registry.URL))
+	const private = "image: private.test/app:1"
+	u.apply(workload("Deployment", "none", "", "", private) + workload("Deployment", "absent", "", "imagePullSecrets: [{name: login}]", private))
+	none, absent := u.wait("deploy/none"), u.wait("--grace 3s deploy/absent")
+	u.expect(none, 1, "will not pass.*ImagePullDenied.*private.test/app:1.*has no imagePullSecrets.*Fix: ")
+	u.expect(absent, 1, "--grace.*ImagePullDenied.*The Secret login of its imagePullSecrets does not exist")
 }

@@ -182,16 +182,18 @@ func (s *snapshot) nearestName(ctx context.Context, resource Resource, namespace
 
 // withPullSecrets says which credentials a refused pull had.
 func (s *snapshot) withPullSecrets(ctx context.Context, p *pod, answer explain.Answer) explain.Answer {
+	cause, fix := answer.Parts()
 	if len(p.spec.ImagePullSecrets) == 0 {
-		return answer.Reworded(answer.Cause+" The pod has no imagePullSecrets.", answer.Fix)
+		cause += " The pod has no imagePullSecrets."
 	}
 	for _, named := range p.spec.ImagePullSecrets {
 		switch secret := get[keyed](ctx, s, secrets, p.meta.Namespace, named.Name); {
 		case secret.missing:
-			answer = answer.Reworded(answer.Cause+" The Secret "+named.Name+" of its imagePullSecrets does not exist.", answer.Fix).With(explain.Doubtful)
+			cause += " The Secret " + named.Name + " of its imagePullSecrets does not exist."
+			answer.Outlook = explain.Doubtful
 		case secret.object != nil && !strings.HasPrefix(secret.object.Type, "kubernetes.io/docker"):
-			answer = answer.Reworded(answer.Cause+" The Secret "+named.Name+" is not of the type kubernetes.io/dockerconfigjson.", answer.Fix)
+			cause += " The Secret " + named.Name + " is not of the type kubernetes.io/dockerconfigjson."
 		}
 	}
-	return answer
+	return answer.Reworded(cause, fix)
 }

@@ -170,15 +170,16 @@ func (w Waiter) judge(t *watch, seen sighting, now time.Time) string {
 
 // brief is what a line of progress says of a finding. One that ends the wait at once is about to be shown whole.
 func (f Finding) brief() string {
+	cause, _ := f.Parts()
 	switch {
 	case f.Starting && f.Class == errors.ClassUnknown:
 		return ""
 	case f.Starting:
-		return "; " + f.Cause
+		return "; " + cause
 	case f.Outlook == explain.Lasts:
 		return "; " + string(f.Reason)
 	}
-	return "; " + string(f.Reason) + ": " + f.Cause
+	return "; " + string(f.Reason) + ": " + cause
 }
 
 // look reads a target, and its pods if it is not done. The worst finding comes first.
@@ -226,7 +227,9 @@ func (s *snapshot) obstacles(ctx context.Context, o *object, state progress) (pr
 				problem.Outlook = explain.Lasts
 			case o.resource.is(jobs) && problem.Idle && p.Status.Phase == "Running":
 				continue
-			case !current, o.resource.is(jobs) && mayRetry(p, problem):
+			case !current:
+				problem.Answer = problem.Reworded("The pod may be of an earlier template. "+problem.Cause, problem.Fix).With(explain.MayPass)
+			case o.resource.is(jobs) && mayRetry(p, problem):
 				problem.Outlook = explain.MayPass
 			}
 			problems = append(problems, problem)

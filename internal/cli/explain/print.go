@@ -31,17 +31,19 @@ func (a Answer) Print(p *output.Page, who string) {
 		who += ": "
 	}
 	p.Heading(output.Bold.Of(who), class.Colour.Of(cmp.Or(string(a.Reason), string(errors.ClassUnknown))), output.Plain.Of(class.Text))
-	cause, fix := a.Cause, a.Fix
-	if fix == "" {
-		cause, fix = cutFix(cause)
-	}
+	cause, fix := a.Parts()
 	p.Detail("", cause)
 	p.Detail("Fix: ", fix)
 	p.Detail("Runtime said: ", a.RuntimeSaid)
 }
 
-// cutFix parts one of the daemon's messages at its first sentence that gives an order.
-func cutFix(message string) (cause, fix string) {
+// Parts is the cause and the fix. The daemon's messages hold both, and are parted
+// at the first sentence that gives an order.
+func (a Answer) Parts() (cause, fix string) {
+	if a.Fix != "" {
+		return a.Cause, a.Fix
+	}
+	message := a.Cause
 	at := len(message)
 	for verb := range strings.FieldsSeq("Add Build Change Check Choose Correct Give Install Load Lower Make Mount Pull Put Raise Remove Run Save Set Use Write") {
 		if found := strings.Index(message, ". "+verb+" "); found >= 0 {
