@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crishim/crishim/internal/cli/output"
+	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/install"
 )
 
@@ -82,7 +84,7 @@ func newInstallCommand() *cobra.Command {
 and restart the kubelet. Running pods stay up. If crishim or the kubelet does not
 come up, every change is rolled back. Run a newer binary's install to upgrade.`,
 		Example: `  sudo crishim install --dry-run
-  sudo crishim install
+  sudo crishim install --mode observe
   crishim install --root /mnt/node-image`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
@@ -95,5 +97,7 @@ come up, every change is rolled back. Run a newer binary's install to upgrade.`,
 	flags.addTo(command, "install the service only, and leave the kubelet's endpoint to you")
 	command.Flags().StringVar(&flags.BinDir, "bin-dir", "", "`DIR` for the binary (default /usr/local/bin, or Program Files\\crishim)")
 	command.Flags().StringVar(&flags.Runtime, "runtime-endpoint", "", "containerd's `ENDPOINT` (default: the one that the kubelet uses)")
+	command.Flags().StringVar((*string)(&flags.Mode), "mode", "", "write this `MODE`, observe or enforce, to the configuration file")
+	output.CompleteWith(command, "mode", string(config.Observe), string(config.Enforce))
 	return command
 }

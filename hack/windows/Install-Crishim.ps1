@@ -20,6 +20,9 @@ The binary's SHA-256. The default is read from the file crishim.exe.sha256 besid
 .PARAMETER RuntimeEndpoint
 containerd's pipe, if it is not the one that the kubelet uses.
 
+.PARAMETER Mode
+observe or enforce, written to the configuration file. Without it the file is left as it is.
+
 .PARAMETER BinDir
 Where to put the binary, instead of Program Files\crishim.
 
@@ -47,6 +50,7 @@ param(
     [ValidatePattern('^[0-9a-fA-F]{64}$')] [string] $Sha256,
     [Parameter(ParameterSetName = 'Install')] [string] $RuntimeEndpoint,
     [Parameter(ParameterSetName = 'Install')] [string] $BinDir,
+    [Parameter(ParameterSetName = 'Install')] [ValidateSet('observe', 'enforce')] [string] $Mode,
     [switch] $SkipKubelet,
     [ValidateRange(1, 3600)] [int] $TimeoutSeconds = 90,
     [Parameter(ParameterSetName = 'Uninstall')] [switch] $Uninstall
@@ -93,6 +97,7 @@ $arguments = @($verb, "--timeout=${TimeoutSeconds}s")
 if ($RuntimeEndpoint) { $arguments += "--runtime-endpoint=$RuntimeEndpoint" }
 # Windows PowerShell would let a last backslash escape its own closing quote.
 if ($BinDir) { $arguments += "--bin-dir=$($BinDir.Replace('\', '/'))" }
+if ($Mode) { $arguments += "--mode=$($Mode.ToLowerInvariant())" }
 if ($SkipKubelet) { $arguments += '--skip-kubelet' }
 if (-not $PSCmdlet.ShouldProcess([Environment]::MachineName, "crishim $verb")) {
     if (-not $WhatIfPreference) { return }

@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ type bed struct {
 	settings files
 	pids     map[string]int
 	started  int
+	kubelet  string
 	// uses is the endpoint that the running kubelet read at its start.
 	uses endpoint.Endpoint
 	// serving is the content of the binary that the shim runs.
@@ -44,7 +46,7 @@ func newBed(t *testing.T, nodeOS string, tree files) *bed {
 	t.Helper()
 	t.Setenv("ProgramFiles", `C:\Program Files`)
 	t.Setenv("SystemDrive", "C:")
-	b := &bed{t: t, settings: files{}, pids: map[string]int{kubeletService: -1}}
+	b := &bed{t: t, kubelet: kubeletService, settings: files{}, pids: map[string]int{kubeletService: -1}}
 	b.Node = Node{OS: nodeOS, Root: t.TempDir(), System: b, Out: &b.out, Timeout: time.Minute}
 	for name, text := range tree {
 		b.put(name, text)
@@ -151,7 +153,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 
 func (b *bed) Status(_ context.Context, service string) (Status, error) {
 	pid, wanted := b.pids[service]
-	if service == kubeletService && b.kubeletFlaps && b.uses == b.shim() {
+	if service == b.kubelet && b.kubeletFlaps && b.uses == b.shim() {
 		b.started++
 		pid = b.started
 	}
@@ -163,7 +165,7 @@ func (*bed) Reload(context.Context) error { return nil }
 func (b *bed) Restart(_ context.Context, service string) (err error) {
 	b.started++
 	b.restarts, b.pids[service] = append(b.restarts, service), b.started
-	if service == kubeletService {
+	if service == b.kubelet {
 		b.uses, _, err = b.KubeletEndpoint()
 		if b.uses == b.shim() && (b.kubeletRefusesShim || b.pids[shimService] == 0) {
 			b.pids[service] = 0
@@ -187,7 +189,7 @@ func (b *bed) HandOver(_ context.Context, _ endpoint.Endpoint, request admin.Han
 }
 
 func (b *bed) StopShim(context.Context) error {
-	if b.uses == b.shim() && b.pids[kubeletService] != 0 {
+	if b.uses == b.shim() && b.pids[b.kubelet] != 0 {
 		b.t.Error("the shim was stopped under a kubelet that uses it")
 	}
 	delete(b.pids, shimService)
@@ -229,6 +231,8 @@ type layout struct {
 	files files
 	// old defaults to containerd's endpoint, and upstream to old.
 	old, upstream string
+	// service runs the kubelet, and defaults to "kubelet".
+	service string
 	// after has the files that change in another way, with NEW for the shim's endpoint.
 	after files
 }
@@ -249,6 +253,8 @@ func (l layout) check(t *testing.T, nodeOS string) {
 		l.upstream = l.old
 	}
 	b := newBed(t, nodeOS, substituted(l.files, "OLD", l.old))
+	b.kubelet = cmp.Or(l.service, kubeletService)
+	b.pids = map[string]int{b.kubelet: -1}
 	before := b.snapshot()
 
 	b.options.DryRun = true
@@ -261,7 +267,7 @@ func (l layout) check(t *testing.T, nodeOS string) {
 	maps.Copy(want, substituted(l.after, "NEW", b.shim().String()))
 	maps.DeleteFunc(want, func(_, text string) bool { return strings.HasPrefix(text, "->") })
 	b.wantFiles(want)
-	b.wantRestarts(shimService, kubeletService)
+	b.wantRestarts(shimService, b.kubelet)
 	if got := b.shimUpstream(&plan{tree: b.tree()}).String(); got != l.upstream || b.uses != b.shim() {
 		t.Errorf("the kubelet uses %s and the shim %s", b.uses, got)
 	}
@@ -277,7 +283,7 @@ func (l layout) check(t *testing.T, nodeOS string) {
 	b.must(b.uninstall())
 	b.must(b.uninstall())
 	b.wantSnapshot(before)
-	b.wantRestarts(kubeletService)
+	b.wantRestarts(b.kubelet)
 }
 
 func checkUnknown(t *testing.T, nodeOS string, trees map[string]files) {

@@ -41,12 +41,12 @@ func FuzzUnit(f *testing.F) {
 		}
 		parse := func(text string) *service {
 			unit := &service{launch: launch{env: parseEnvironment(text)}}
-			unit.apply("unit", text)
+			unit.apply(text)
 			return unit
 		}
 		if unit := parse(text); unit.execStart != "" {
-			longer := parse(text[:unit.commandEnd] + " --added" + text[unit.commandEnd:])
-			if !strings.HasSuffix(longer.execStart, " --added") || !strings.HasPrefix(longer.execStart, unit.execStart) {
+			longer := parse(overrideHeading + unit.execStart + " --added\n")
+			if longer.execStart != unit.execStart+" --added" {
 				t.Fatalf("ExecStart %q became %q", unit.execStart, longer.execStart)
 			}
 		}

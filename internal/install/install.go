@@ -7,7 +7,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
@@ -23,6 +25,8 @@ type Options struct {
 	BinDir string
 	// Runtime, if set, is the shim's upstream in place of the kubelet's endpoint.
 	Runtime string
+	// Mode, if set, is written to the shim's configuration file.
+	Mode config.Mode
 }
 
 // Check reports options that no node could take.
@@ -31,6 +35,9 @@ func (n Node) Check(options Options) error {
 		if !isAbsolute(n.onNode(dir)) || strings.ContainsFunc(dir, func(r rune) bool { return r < ' ' || r == '"' }) {
 			return fmt.Errorf("--bin-dir %q must be an absolute path without quotes or control characters", dir)
 		}
+	}
+	if mode := options.Mode; mode != "" && mode != config.Enforce && mode != config.Observe {
+		return fmt.Errorf("--mode %q is neither %s nor %s", mode, config.Enforce, config.Observe)
 	}
 	if options.Runtime == "" {
 		return nil
@@ -64,10 +71,7 @@ func (n Node) Install(ctx context.Context, options Options) error {
 	defer release()
 	run, err := n.planInstall(options)
 	if layout, ok := errors.AsType[*LayoutError](err); ok {
-		return fmt.Errorf("%w.\nNothing was changed. To install by hand:\n"+
-			"  1. Run: crishim install --skip-kubelet --runtime-endpoint ENDPOINT-OF-CONTAINERD\n"+
-			"  2. Where this node sets the kubelet's %s or %s, write %s\n"+
-			"  3. Restart the kubelet, then run: crishim doctor", layout, runtimeFlag, runtimeKey, n.shim())
+		return fmt.Errorf("%w.\nNothing was changed. To install by hand:\n%s", layout, n.stepsByHand())
 	}
 	if err != nil {
 		return err
@@ -93,6 +97,9 @@ func (n Node) planInstall(options Options) (*installation, error) {
 		return nil, err
 	}
 	run := &installation{Node: n, plan: &plan{tree: n.tree()}, earlier: earlier}
+	if err := n.planSettings(run.plan, options.Mode); err != nil {
+		return nil, err
+	}
 	if !options.SkipKubelet {
 		if run.kubelet, err = n.findKubelet(run.plan); err != nil {
 			return nil, err
@@ -121,7 +128,7 @@ func (n Node) planInstall(options Options) (*installation, error) {
 		run.plan.note("The kubelet was left alone. Its endpoint for crishim is %s.", n.shim())
 		return run, nil
 	}
-	if err := n.orderKubelet(run.plan); err != nil {
+	if err := n.orderKubelet(run.plan, run.kubelet.service); err != nil {
 		return nil, err
 	}
 	return run, n.pointAtShim(run.plan, run.kubelet, previous)
@@ -196,6 +203,9 @@ func (run *installation) apply(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, syscall.EROFS) && strings.Contains(err.Error(), run.next.Binary) {
+		err = fmt.Errorf("%w\nName a directory that can be written with --bin-dir, such as /opt/bin", err)
+	}
 	run.say("Rolling back.")
 	if undoErr := tx.rollBack(context.WithoutCancel(ctx)); undoErr != nil {
 		return fmt.Errorf("%w\nThe rollback failed too: %w\nThe original files are in %s; `crishim uninstall` tries again", err, undoErr, run.recordDir())
@@ -226,6 +236,9 @@ func (run *installation) begin() error {
 		}
 	}
 	for _, c := range run.plan.changes {
+		if c.kind == kindSettings {
+			continue
+		}
 		if err := run.remember(&run.next, c); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -103,6 +104,38 @@ func TestFailedUpgradeOfAShimThatCannotHandOverRestartsTheOldOne(t *testing.T) {
 	b.wantFiles(files{"/usr/local/bin/crishim": "first"})
 }
 
+func TestConfigurationIsCheckedAndGivenItsMode(t *testing.T) {
+	const file = "/etc/crishim/config.yaml"
+	for content, want := range map[string]string{
+		"": "mode: observe\n",
+		"mode: 'enforce' # why\r\nlogLevel: warn": "mode: 'observe' # why\r\nlogLevel: warn",
+		"\ufeff# none\nlogLevel: warn":            "\ufeff# none\nlogLevel: warn\nmode: observe\n",
+	} {
+		b := joinedBed(t)
+		if content != "" {
+			b.put(file, content)
+		}
+		b.options.Mode = "observe"
+		b.must(errors.Join(b.install(), b.install(), b.uninstall()))
+		b.wantFiles(files{file: want})
+	}
+	b := joinedBed(t)
+	b.put(file, "mode: observ\n")
+	before := b.snapshot()
+	wantError(t, b.install(), file, `line 1: mode: "observ"`, "Nothing was changed")
+	b.wantSnapshot(before)
+}
+
+func TestOverrideFollowsThePackagesCommand(t *testing.T) {
+	b := newBed(t, linux, files{vendorUnit: "[Service]\nExecStart=kubelet --v=1\n"})
+	b.must(b.install())
+	b.put(vendorUnit, "[Service]\nExecStart=kubelet --v=2\n")
+	b.must(b.install())
+	b.wantFiles(substituted(overridden("kubelet --v=2"), "NEW", shimSocket))
+	b.must(b.uninstall())
+	b.wantFiles(files{kubeletOverride: "", vendorUnit: "[Service]\nExecStart=kubelet --v=2\n"})
+}
+
 func TestUninstallKeepsLaterEdits(t *testing.T) {
 	b := newBed(t, linux, kubeadm(joined("/run/containerd/containerd.sock")))
 	b.must(b.install())
@@ -147,7 +180,7 @@ func TestUninstallWithoutItsBackups(t *testing.T) {
 		}
 		b.must(b.uninstall())
 		b.wantFiles(joined(custom))
-		b.wantFiles(files{etcUnits + "crishim.service": "", kubeletDropIn: ""})
+		b.wantFiles(files{etcUnits + "crishim.service": "", orderDropIn(kubeletService): ""})
 	}
 }
 
@@ -284,12 +317,12 @@ func TestDryRunShowsADiff(t *testing.T) {
 // Every later version must be able to undo an install that wrote format 1.
 func TestUninstallReadsFormat1(t *testing.T) {
 	b := newBed(t, linux, kubeadm(files{
-		kubeadmConfig: "containerRuntimeEndpoint: " + shimSocket + "\n", kubeletDropIn: "[Unit]\n", "/usr/local/bin/crishim": "first",
+		kubeadmConfig: "containerRuntimeEndpoint: " + shimSocket + "\n", orderDropIn(kubeletService): "[Unit]\n", "/usr/local/bin/crishim": "first",
 	}))
 	b.must(os.CopyFS(b.Root+b.recordDir(), os.DirFS("testdata/format-1")))
 	b.must(b.uninstall())
 	// The blank line can only have come from the backup.
-	b.wantFiles(files{kubeadmConfig: "containerRuntimeEndpoint: /run/containerd/containerd.sock\n\n", kubeletDropIn: "", "/usr/local/bin/crishim": ""})
+	b.wantFiles(files{kubeadmConfig: "containerRuntimeEndpoint: /run/containerd/containerd.sock\n\n", orderDropIn(kubeletService): "", "/usr/local/bin/crishim": ""})
 }
 
 func TestUnreadableRecordsChangeNothing(t *testing.T) {

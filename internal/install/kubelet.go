@@ -28,15 +28,22 @@ func unknownLayout(format string, args ...any) error {
 
 // launch is how the service manager starts the kubelet.
 type launch struct {
-	args []string
+	// service is the one that starts it.
+	service string
+	args    []string
 	// sources are the files and settings that args come from.
 	sources []string
 	env     map[string]string
-	// command is the source that holds the command line, which ends at
-	// commandEnd. It is empty where flags cannot be added.
-	command    string
-	commandEnd int
+	// command is the Windows setting that holds the command line. It is empty where flags cannot be added.
+	command string
+	// override has no path where there is no such way.
+	override override
+	// regenerated starts the paths of the files that the platform writes anew at each boot.
+	regenerated []string
 }
+
+// override is a file of crishim's own that wins over every other source. The endpoint goes between its two parts.
+type override struct{ path, before, after string }
 
 // kubelet is the kubelet's configuration as it would read it at its next start.
 type kubelet struct {

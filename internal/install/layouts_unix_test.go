@@ -9,6 +9,7 @@ import (
 
 const (
 	vendorUnit    = "/usr/lib/systemd/system/kubelet.service"
+	adminsUnit    = "/etc/systemd/system/kubelet.service"
 	kubeadmDropIn = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
 	heading       = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 	containerd    = "unix:///run/containerd/containerd.sock"
@@ -34,10 +35,17 @@ ExecStart=/usr/bin/kubelet $KUBECONFIG_ARGS $CONFIG_ARGS $KUBELET_KUBEADM_ARGS $
 func withConfig(text string) files { return kubeadm(files{kubeadmConfig: text}) }
 
 func withUnit(execStart string, own files) files {
-	tree := files{vendorUnit: "[Service]\nExecStart=" + execStart + "\n"}
+	tree := files{adminsUnit: "[Service]\nExecStart=" + execStart + "\n"}
 	maps.Copy(tree, own)
 	return tree
 }
+
+// overridden is the one change to a node whose own files are left alone.
+func overridden(execStart string) files {
+	return files{kubeletOverride: overrideHeading + execStart + " --container-runtime-endpoint=NEW\n"}
+}
+
+const k3sOverride = "# Written by `crishim install`.\nkubelet-arg+:\n  - container-runtime-endpoint=NEW\n"
 
 func TestLinuxLayouts(t *testing.T) {
 	for _, l := range []layout{
@@ -73,7 +81,7 @@ func TestLinuxLayouts(t *testing.T) {
 			kubeadmConfig: "->/etc/kubelet.yaml", "/etc/kubelet.yaml": heading + "containerRuntimeEndpoint: OLD\n",
 		})},
 		{name: "a masked drop-in", files: kubeadm(files{
-			"/etc/systemd/system/kubelet.service.d/10-kubeadm.conf": "->/dev/null", vendorUnit: "[Service]\nExecStart=kubelet --container-runtime-endpoint=OLD\n",
+			"/etc/systemd/system/kubelet.service.d/10-kubeadm.conf": "->/dev/null", adminsUnit: "[Service]\nExecStart=kubelet --container-runtime-endpoint=OLD\n",
 		})},
 		{name: "the default, in YAML", files: withConfig(heading + "# last"), after: files{kubeadmConfig: heading + "# last\ncontainerRuntimeEndpoint: NEW\n"}},
 		{name: "the default, before an end mark", files: withConfig("a: 1\nb: 2\n...\n"), after: files{kubeadmConfig: "a: 1\ncontainerRuntimeEndpoint: NEW\nb: 2\n...\n"}},
@@ -84,7 +92,47 @@ func TestLinuxLayouts(t *testing.T) {
 		},
 		{
 			name: "the default, with no configuration", files: withUnit("/usr/bin/kubelet \\\n  --v=2 \\\n\nRestart=always", nil),
-			after: withUnit("/usr/bin/kubelet \\\n  --v=2 --container-runtime-endpoint=NEW \\\n\nRestart=always", nil),
+			after: overridden("/usr/bin/kubelet --v=2"),
+		},
+		{
+			name: "a package's unit", files: files{vendorUnit: "[Service]\nExecStart=kubelet --container-runtime-endpoint=" + containerd + "\n"},
+			after: overridden("kubelet --container-runtime-endpoint=" + containerd),
+		},
+		{
+			name: "a file under /run", files: withUnit("nice kubelet --config=/run/kubelet.yaml", files{"/run/kubelet.yaml": heading}),
+			after: overridden("nice kubelet --config=/run/kubelet.yaml"),
+		},
+		{
+			name: "a flag in odd quotes", files: withUnit("kubelet --container-runtime-endpoint=unix://'/run/containerd/containerd.sock'", nil),
+			after: overridden("kubelet --container-runtime-endpoint=unix://'/run/containerd/containerd.sock'"),
+		},
+		{
+			name: "EKS, which writes its files at each boot", files: withUnit("/usr/bin/kubelet $ARGS\nEnvironmentFile="+eksEnvironment, files{
+				eksEnvironment: `ARGS="--config=/etc/kubernetes/kubelet/config.json"`, "/etc/kubernetes/kubelet/config.json": `{"containerRuntimeEndpoint": "` + containerd + `"}`,
+			}),
+			after: overridden("/usr/bin/kubelet $ARGS"),
+		},
+		{
+			name: "GCE, which does too", files: withUnit("/home/kubernetes/bin/kubelet $OPTS\nEnvironmentFile=-/etc/default/kubelet", files{
+				gceHome + "kube-env": "", "/etc/default/kubelet": `OPTS="--container-runtime-endpoint=` + containerd + `"`,
+			}),
+			after: overridden("/home/kubernetes/bin/kubelet $OPTS"),
+		},
+		{
+			name: "k3s", service: "k3s", upstream: rancherContainerd, files: files{
+				etcUnits + "k3s.service":       "[Service]\nExecStart=/usr/local/bin/k3s \\\n    server \\\n\t'--disable=traefik' \\\n",
+				"/etc/rancher/k3s/config.yaml": "kubelet-arg:\n  - max-pods=200\n",
+			},
+			after: files{"/etc/rancher/k3s/config.yaml.d/zz-crishim.yaml": k3sOverride},
+		},
+		{
+			name: "RKE2 with a containerd of its own choice", service: "rke2-agent", upstream: containerd, files: files{
+				"/usr/local/lib/systemd/system/rke2-server.service":     "[Service]\nExecStart=/usr/local/bin/rke2 server\n",
+				"/usr/local/lib/systemd/system/rke2-agent.service":      "[Service]\nExecStart=/usr/local/bin/rke2 agent\n",
+				etcUnits + "multi-user.target.wants/rke2-agent.service": "->/usr/local/lib/systemd/system/rke2-agent.service",
+				"/etc/rancher/rke2/config.yaml.d/50-runtime.yml":        "container-runtime-endpoint: " + containerd + "\n",
+			},
+			after: files{"/etc/rancher/rke2/config.yaml.d/zz-crishim.yaml": k3sOverride},
 		},
 	} {
 		t.Run(l.name, func(t *testing.T) { l.check(t, linux) })
@@ -93,16 +141,18 @@ func TestLinuxLayouts(t *testing.T) {
 
 func TestUnknownLinuxLayoutsGetInstructions(t *testing.T) {
 	checkUnknown(t, linux, map[string]files{
-		"no kubelet.service":     {"/etc/systemd/system/k3s.service": ""},
-		"through a wrapper":      withUnit(`/bin/sh -c "kubelet $ARGS"`, nil),
-		"was not found":          withUnit("kubelet --config=/etc/missing.yaml", nil),
-		"is not supported":       withUnit("kubelet --container-runtime-endpoint=tcp://127.0.0.1:1", nil),
-		"with an absolute path":  withUnit("kubelet --container-runtime-endpoint=%t/containerd.sock", nil),
-		"crishim cannot change":  withUnit("kubelet --container-runtime-endpoint=unix://'/run/containerd/containerd.sock'", nil),
-		"made anew at each boot": withUnit("kubelet --config=/run/kubelet.yaml", files{"/run/kubelet.yaml": heading}),
-		"line 2":                 withConfig("a: 1\n\tb: 2\n"),
-		"on one line":            withConfig("containerRuntimeEndpoint: >-\n  " + containerd + "\n"),
-		"not a mapping":          withConfig("- a\n"),
-		"NUL":                    withConfig("a\x00:\x00"),
+		"no kubelet.service":                       {},
+		"kubelet.service starts":                   withUnit("/usr/bin/docker logs -f kubelet", nil),
+		"--kubelet-arg=container-runtime-endpoint": {etcUnits + "k3s.service": "[Service]\nExecStart=k3s server --kubelet-arg max-pods=200\n"},
+		"--kubelet-extra-args":                     {etcUnits + "k0sworker.service": "[Service]\nExecStart=k0s worker\n"},
+		"microk8s/current/args/kubelet":            {etcUnits + "snap.microk8s.daemon-kubelite.service": "[Service]\nExecStart=snap run microk8s.daemon-kubelite\n"},
+		"through a wrapper":                        withUnit(`/bin/sh -c "kubelet $ARGS"`, nil),
+		"was not found":                            withUnit("kubelet --config=/etc/missing.yaml", nil),
+		"is not supported":                         withUnit("kubelet --container-runtime-endpoint=tcp://127.0.0.1:1", nil),
+		"with an absolute path":                    withUnit("kubelet --container-runtime-endpoint=%t/containerd.sock", nil),
+		"line 2":                                   withConfig("a: 1\n\tb: 2\n"),
+		"on one line":                              withConfig("containerRuntimeEndpoint: >-\n  " + containerd + "\n"),
+		"not a mapping":                            withConfig("- a\n"),
+		"NUL":                                      withConfig("a\x00:\x00"),
 	})
 }

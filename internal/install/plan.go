@@ -2,6 +2,7 @@ package install
 
 import (
 	"fmt"
+	"path"
 	"slices"
 )
 
@@ -18,11 +19,15 @@ const (
 	// kindFlags holds the kubelet's flags, and kindConfig its configuration.
 	kindFlags  kind = "flags"
 	kindConfig kind = "config"
+	// kindOverride is a file of crishim's own that gives the kubelet its endpoint.
+	kindOverride kind = "override"
+	// kindSettings is the shim's configuration, which is the admin's and outlives an uninstall.
+	kindSettings kind = "settings"
 )
 
-func (k kind) isOurs() bool { return k == kindShim || k == kindOrder }
+func (k kind) isOurs() bool { return k == kindShim || k == kindOrder || k == kindOverride }
 
-func (k kind) holdsEndpoint() bool { return k == kindFlags || k == kindConfig }
+func (k kind) holdsEndpoint() bool { return k == kindFlags || k == kindConfig || k == kindOverride }
 
 // change is one planned write.
 type change struct {
@@ -57,6 +62,7 @@ func (p *plan) read(path string, as kind) (content, error) {
 func (p *plan) set(path string, as kind, after content) error {
 	if planned := p.find(path); planned != nil {
 		planned.after = after
+		p.changes = slices.DeleteFunc(p.changes, func(c *change) bool { return c.before.equal(c.after) })
 		return nil
 	}
 	before, err := p.tree.read(path, as)
@@ -64,6 +70,22 @@ func (p *plan) set(path string, as kind, after content) error {
 		p.changes = append(p.changes, &change{path: path, kind: as, before: before, after: after})
 	}
 	return err
+}
+
+// names lists a directory in order, with the files that are still to be made.
+func (p *plan) names(dir string) ([]string, error) {
+	entries, err := p.tree.list(dir)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	for _, c := range p.changes {
+		if path.Dir(c.path) == dir {
+			names = append(names, path.Base(c.path))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 // text reads one of the kubelet's files; a missing one is empty.
@@ -109,7 +131,7 @@ func (p *plan) note(format string, args ...any) {
 // split separates what makes the shim run from what makes the kubelet use it.
 func (p *plan) split() (shim, kubelet []*change) {
 	for _, c := range p.changes {
-		if c.kind == kindShim {
+		if c.kind == kindShim || c.kind == kindSettings {
 			shim = append(shim, c)
 		} else {
 			kubelet = append(kubelet, c)

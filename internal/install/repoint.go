@@ -1,6 +1,7 @@
 package install
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/crishim/crishim/internal/sys/endpoint"
@@ -24,9 +25,9 @@ func (k kubelet) eachSource(visit func(path string, as kind) error) error {
 // repoint plans to replace every mention of one endpoint with another. That
 // includes mentions which a flag overrides today, and an image service at the
 // same endpoint.
-func (k kubelet) repoint(p *plan, from, to endpoint.Endpoint) error {
+func (k kubelet) repoint(p *plan, from, to endpoint.Endpoint, mayEdit func(path string) bool) error {
 	return k.eachSource(func(path string, as kind) error {
-		if path == kubeletDropIn {
+		if path == k.override.path || !mayEdit(path) {
 			return nil
 		}
 		return p.edit(path, as, func(text string) (string, error) {
@@ -41,57 +42,67 @@ func (k kubelet) repoint(p *plan, from, to endpoint.Endpoint) error {
 	})
 }
 
+// mayEdit is false for a file that a package owns or a boot writes anew: an edit there would not last.
+func (k kubelet) mayEdit(path string) bool {
+	fixed := append([]string{"/usr/lib/", "/usr/share/", "/lib/"}, k.regenerated...)
+	return !slices.ContainsFunc(fixed, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+}
+
 // pointAtShim plans the kubelet's changes, and proves them by reading the
 // planned files as the kubelet would.
-func (n Node) pointAtShim(p *plan, k kubelet, previous endpoint.Endpoint) error {
-	if err := k.repoint(p, previous, n.shim()); err != nil {
+func (n Node) pointAtShim(p *plan, k kubelet, previous endpoint.Endpoint) (err error) {
+	if k.override.path != "" {
+		// An earlier override has a copy of the command, which may have changed beneath it.
+		if err := p.set(k.override.path, kindOverride, content{}); err != nil {
+			return err
+		}
+	}
+	if err := k.repoint(p, previous, n.shim(), k.mayEdit); err != nil {
 		return err
 	}
 	if k.beforeJoin {
 		p.note("kubeadm has not written its files yet. Set nodeRegistration.criSocket (or --cri-socket) to %s when this node joins.", n.shim())
 	}
-	if k.source == "" {
-		// Read again, because an edit may have moved the command's end.
-		moved, err := n.findKubelet(p)
-		if err != nil {
-			return err
-		}
-		if moved.beforeJoin && moved.command == "" {
-			return nil
-		}
-		if err := n.stateEndpoint(p, moved); err != nil {
-			return err
-		}
+	if slices.Contains(k.regenerated, gceHome) {
+		p.note("On GCE a boot can discard /etc, and the install with it. Run install from the node's start-up script, or use the Helm chart.")
 	}
-	planned, err := n.findKubelet(p)
-	if err != nil {
+	if k, err = n.findKubelet(p); err != nil || sameEndpoint(k.endpoint, n.shim()) {
 		return err
 	}
-	if !sameEndpoint(planned.endpoint, n.shim()) {
-		return unknownLayout("the endpoint comes from %s, written in a way that crishim cannot change", planned.source)
+	if k.beforeJoin && k.command == "" && k.override.path == "" {
+		return nil
 	}
-	for _, c := range p.changes {
-		if c.kind.holdsEndpoint() && strings.HasPrefix(c.path, "/run/") {
-			return unknownLayout("the endpoint is in %s, which is made anew at each boot", c.path)
-		}
+	if err := n.stateEndpoint(p, k); err != nil {
+		return err
+	}
+	if k, err = n.findKubelet(p); err != nil || sameEndpoint(k.endpoint, n.shim()) {
+		return err
+	}
+	return unknownLayout("the endpoint comes from %s, written in a way that crishim cannot change", k.source)
+}
+
+// stateEndpoint is for a kubelet that uses its default endpoint, or one from a file that cannot be edited.
+func (n Node) stateEndpoint(p *plan, k kubelet) error {
+	switch {
+	case k.source == "" && k.config != "" && k.mayEdit(k.config):
+		return p.insert(k.config, kindConfig, func(text string) (string, string, error) { return setInConfig(text, n.shim().String()) })
+	case k.override.path != "":
+		return p.set(k.override.path, kindOverride, fileOf([]byte(k.override.before+n.shim().String()+k.override.after), 0o644))
+	case k.source == "" && k.command != "":
+		return p.insert(k.command, kindFlags, func(line string) (string, string, error) {
+			added, end := " "+runtimeFlag+"="+n.shim().String(), len(strings.TrimRight(line, " "))
+			return line[:end] + added + line[end:], added, nil
+		})
 	}
 	return nil
 }
 
-// stateEndpoint is for a kubelet that uses its default endpoint.
-func (n Node) stateEndpoint(p *plan, k kubelet) error {
-	path, as := k.config, kindConfig
-	if path == "" {
-		path, as = k.command, kindFlags
-	}
+// insert is edit for an editor that adds text, which uninstall has to find again.
+func (p *plan) insert(path string, as kind, editor func(text string) (changed, added string, err error)) error {
 	var added string
 	err := p.edit(path, as, func(text string) (changed string, err error) {
-		if as == kindConfig {
-			changed, added, err = setInConfig(text, n.shim().String())
-			return changed, err
-		}
-		added = " " + runtimeFlag + "=" + n.shim().String()
-		return text[:k.commandEnd] + added + text[k.commandEnd:], nil
+		changed, added, err = editor(text)
+		return changed, err
 	})
 	if planned := p.find(path); planned != nil {
 		planned.added = added

@@ -18,7 +18,6 @@ const ServiceFlag = "windows-service"
 const (
 	upstreamFlag   = "--runtime-endpoint"
 	etcUnits       = "/etc/systemd/system/"
-	kubeletDropIn  = etcUnits + "kubelet.service.d/20-crishim.conf"
 	packagedBinary = "/usr/bin/crishim"
 )
 
@@ -97,10 +96,12 @@ func (n Node) shimUpstream(p *plan) endpoint.Endpoint {
 	return n.containerd()
 }
 
-// orderKubelet makes the shim start before the kubelet.
-func (n Node) orderKubelet(p *plan) error {
+func orderDropIn(service string) string { return etcUnits + service + ".service.d/20-crishim.conf" }
+
+// orderKubelet makes the shim start before the service that runs the kubelet.
+func (n Node) orderKubelet(p *plan, service string) error {
 	if n.OS != windows {
-		return p.set(kubeletDropIn, kindOrder, fileOf(kubeletUnit, 0o644))
+		return p.set(orderDropIn(service), kindOrder, fileOf(kubeletUnit, 0o644))
 	}
 	return p.edit(settingPath(kubeletService, dependenciesSetting), kindDependencies, func(list string) (string, error) {
 		if slices.ContainsFunc(strings.Split(list, "\n"), isShimService) {

@@ -81,15 +81,23 @@ func splitWords(line, nodeOS string) []string {
 
 // flagValue is the last value of a flag, as the kubelet reads it.
 func flagValue(args []string, flag string) (value string, found bool) {
+	values := flagValues(args, flag)
+	if len(values) == 0 {
+		return "", false
+	}
+	return values[len(values)-1], true
+}
+
+func flagValues(args []string, flag string) (values []string) {
 	for i, arg := range args {
 		name, inline, hasInline := strings.Cut(arg, "=")
 		switch {
 		case strings.ReplaceAll(name, "_", "-") != flag:
 		case hasInline:
-			value, found = inline, true
+			values = append(values, inline)
 		case i+1 < len(args):
-			value, found = args[i+1], true
+			values = append(values, args[i+1])
 		}
 	}
-	return value, found
+	return values
 }

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,7 @@ func (n Node) exclusive(options Options) (release func(), err error) {
 
 // kubeletBefore is what a restarted kubelet is held to.
 type kubeletBefore struct {
+	service string
 	// wanted also holds for a kubelet that is crashing.
 	running, wanted bool
 	// health is empty unless the check passed.
@@ -48,12 +50,13 @@ func (n Node) prepareRestart(ctx context.Context, k kubelet) (kubeletBefore, err
 	if n.System == nil {
 		return kubeletBefore{}, nil
 	}
-	status, err := n.System.Status(ctx, kubeletService)
+	service := cmp.Or(k.service, kubeletService)
+	status, err := n.System.Status(ctx, service)
 	if err != nil {
 		return kubeletBefore{}, err
 	}
 	// A kubelet that waits for kubeadm exits every few seconds.
-	before := kubeletBefore{running: status.PID != 0 && !k.beforeJoin, wanted: status.Exists && !status.Stopped && !k.beforeJoin}
+	before := kubeletBefore{service: service, running: status.PID != 0 && !k.beforeJoin, wanted: status.Exists && !status.Stopped && !k.beforeJoin}
 	if before.running && k.health != "" && n.System.Healthy(ctx, k.health) == nil {
 		before.health = k.health
 	}
@@ -171,8 +174,8 @@ func (tx *transaction) restartKubelet(ctx context.Context) error {
 	tx.kubeletTouched = true
 	ctx, cancel := context.WithTimeout(ctx, tx.Timeout+tx.Settle)
 	defer cancel()
-	if err := tx.System.Restart(ctx, kubeletService); err != nil {
-		return fmt.Errorf("%w (%s): %w", errNotRestarted, tx.logsOf(kubeletService), err)
+	if err := tx.System.Restart(ctx, tx.kubelet.service); err != nil {
+		return fmt.Errorf("%w (%s): %w", errNotRestarted, tx.logsOf(tx.kubelet.service), err)
 	}
 	var pid int
 	var since time.Time
@@ -187,14 +190,14 @@ func (tx *transaction) restartKubelet(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("the kubelet did not come up (%s): %w", tx.logsOf(kubeletService), err)
+		return fmt.Errorf("the kubelet did not come up (%s): %w", tx.logsOf(tx.kubelet.service), err)
 	}
 	return nil
 }
 
 // kubeletProcess returns zero with its error.
 func (tx *transaction) kubeletProcess(ctx context.Context) (pid int, err error) {
-	status, err := tx.System.Status(ctx, kubeletService)
+	status, err := tx.System.Status(ctx, tx.kubelet.service)
 	switch {
 	case err != nil:
 		return 0, err

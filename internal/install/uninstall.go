@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (n Node) planUninstall(p *plan, installed record, options Options) (kubelet
 		if err := p.set(file.Path, file.Kind, restored); err != nil {
 			return kubelet{}, err
 		}
-		if file.Kind.holdsEndpoint() && digest(now.data) != file.SHA256 && !now.equal(restored) {
+		if file.Kind.holdsEndpoint() && !file.Kind.isOurs() && digest(now.data) != file.SHA256 && !now.equal(restored) {
 			p.note("%s was edited after the install, so only its endpoint changes back.", file.Path)
 		}
 	}
@@ -67,7 +68,7 @@ func (n Node) planUninstall(p *plan, installed record, options Options) (kubelet
 	// kubeadm, or the admin, may have put the shim's endpoint in further places.
 	k, err := n.findKubelet(p)
 	if err == nil {
-		if err = k.repoint(p, n.shim(), previous); err == nil {
+		if err = k.repoint(p, n.shim(), previous, func(string) bool { return true }); err == nil {
 			k, err = n.findKubelet(p)
 		}
 	}
@@ -96,7 +97,9 @@ func (n Node) filesWithoutRecord() []entry {
 	if n.OS == windows {
 		return append(files, entry{Path: settingPath(kubeletService, dependenciesSetting), Kind: kindDependencies})
 	}
-	return append(files, entry{Path: kubeletDropIn, Kind: kindOrder})
+	started, _ := n.systemdLaunch(&plan{tree: n.tree()})
+	files = append(files, entry{Path: orderDropIn(cmp.Or(started.service, kubeletService)), Kind: kindOrder})
+	return append(files, entry{Path: cmp.Or(started.override.path, kubeletOverride), Kind: kindOverride})
 }
 
 // remove never rolls back: it is what an admin runs when the shim is the

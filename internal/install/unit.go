@@ -25,25 +25,63 @@ type service struct {
 	envFiles  []string
 }
 
+// kubeletOverride sorts last among the kubelet's drop-ins.
+const kubeletOverride = etcUnits + "kubelet.service.d/zz-crishim-endpoint.conf"
+
+const overrideHeading = "# Written by `crishim install`, which copies the command anew each time it runs.\n[Service]\nExecStart=\nExecStart="
+
+// passThrough are programs that run the rest of their command line as it is.
+var passThrough = []string{"env", "nice", "ionice", "chrt", "taskset", "numactl", "hyperkube"}
+
 func (n Node) systemdLaunch(p *plan) (launch, error) {
 	unit, err := readService(p, "kubelet.service")
 	if err != nil {
 		return launch{}, err
 	}
-	if unit.execStart == "" {
-		hasKubeadm := slices.ContainsFunc([]string{kubeadmFlags, kubeadmConfig, kubeadmInstance}, p.tree.exists)
-		if n.System != nil || !hasKubeadm {
-			return launch{}, unknownLayout("this node has no kubelet.service; k3s, RKE2, MicroK8s and Talos run the kubelet their own way")
-		}
-		unit.apply("", kubeadmUnit)
+	if unit.execStart != "" {
+		unit.override = override{kubeletOverride, overrideHeading + unit.execStart + " " + runtimeFlag + "=", "\n"}
+	} else if name, rancher, err := rancherService(p); err != nil {
+		return launch{}, err
+	} else if rancher != nil {
+		return rancherLaunch(p, name, rancher)
+	} else if n.System != nil || !slices.ContainsFunc([]string{kubeadmFlags, kubeadmConfig, kubeadmInstance}, p.tree.exists) {
+		return launch{}, unknownLayout("this node has no kubelet.service; k0s, MicroK8s and Talos run the kubelet their own way")
+	} else {
+		unit.apply(kubeadmUnit)
 	}
 	if err := unit.expand(p); err != nil {
 		return launch{}, err
 	}
-	if !slices.ContainsFunc(unit.args, isKubelet) {
-		return launch{}, unknownLayout("%s starts the kubelet through a wrapper, whose flags crishim cannot see", unit.command)
+	if !runsKubelet(unit.args) {
+		return launch{}, unknownLayout("kubelet.service starts the kubelet through a wrapper, whose flags crishim cannot see")
 	}
+	unit.service, unit.regenerated = kubeletService, regeneratedPaths(p)
 	return unit.launch, nil
+}
+
+func runsKubelet(args []string) bool {
+	if len(args) == 0 {
+		return false
+	}
+	// systemd allows these marks in front of the program.
+	program := strings.TrimLeft(args[0], "-@:+!")
+	return isKubelet(program) || slices.Contains(passThrough, path.Base(program)) && slices.ContainsFunc(args[1:], isKubelet) && !slices.Contains(args, "-c")
+}
+
+const (
+	eksEnvironment = "/etc/eks/kubelet/environment"
+	gceHome        = "/home/kubernetes/"
+)
+
+func regeneratedPaths(p *plan) []string {
+	paths := []string{"/run/"}
+	if p.tree.exists(eksEnvironment) {
+		paths = append(paths, eksEnvironment, "/etc/kubernetes/kubelet/")
+	}
+	if p.tree.exists(gceHome + "kube-env") {
+		paths = append(paths, gceHome, "/etc/default/kubelet", etcUnits+"kubelet.service")
+	}
+	return paths
 }
 
 // readService merges a unit and its drop-ins as systemd does.
@@ -54,13 +92,13 @@ func readService(p *plan, name string) (*service, error) {
 		if p.tree.exists(path.Join(dir, name)) {
 			files = []string{path.Join(dir, name)}
 		}
-		entries, err := p.tree.list(path.Join(dir, name+".d"))
+		entries, err := p.names(path.Join(dir, name+".d"))
 		if err != nil {
 			return nil, err
 		}
 		for _, entry := range entries {
-			if path.Ext(entry.Name()) == ".conf" && !strings.HasPrefix(entry.Name(), ".") {
-				dropIns[entry.Name()] = path.Join(dir, name+".d", entry.Name())
+			if path.Ext(entry) == ".conf" && !strings.HasPrefix(entry, ".") {
+				dropIns[entry] = path.Join(dir, name+".d", entry)
 			}
 		}
 	}
@@ -73,22 +111,22 @@ func readService(p *plan, name string) (*service, error) {
 		if err != nil {
 			return nil, err
 		}
-		unit.apply(file, text)
+		unit.apply(text)
 	}
 	return unit, nil
 }
 
-func (s *service) apply(file, text string) {
+func (s *service) apply(text string) {
 	section := ""
 	for _, line := range logicalLines(text) {
-		if strings.HasPrefix(line.text, "[") {
-			section = line.text
+		if strings.HasPrefix(line, "[") {
+			section = line
 		}
-		key, value, _ := strings.Cut(line.text, "=")
+		key, value, _ := strings.Cut(line, "=")
 		switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
 		case section != "[Service]":
 		case key == "ExecStart":
-			s.execStart, s.command, s.commandEnd = value, file, line.end
+			s.execStart = value
 		case key == "EnvironmentFile" && value == "":
 			s.envFiles = nil
 		case key == "EnvironmentFile":
@@ -140,30 +178,17 @@ func (l launch) substitute(word string) string {
 	return bracedVariable.ReplaceAllStringFunc(word, func(variable string) string { return l.env[variable[2:len(variable)-1]] })
 }
 
-type logicalLine struct {
-	text string
-	// end is the offset after the line's last word.
-	end int
-}
-
 // logicalLines joins continued lines and leaves out comments, also those inside them.
-func logicalLines(text string) []logicalLine {
-	var lines []logicalLine
-	var pending []string
-	offset, end := 0, 0
-	flush := func() {
-		lines = append(lines, logicalLine{strings.TrimSpace(strings.Join(pending, " ")), end})
-		pending = nil
-	}
+func logicalLines(text string) []string {
+	var lines, pending []string
+	flush := func() { lines, pending = append(lines, strings.TrimSpace(strings.Join(pending, " "))), nil }
 	for line := range strings.Lines(text) {
-		start := offset
-		offset += len(line)
 		if isComment(line) {
 			continue
 		}
 		line, continued := strings.CutSuffix(strings.TrimRight(line, " \t\r\n"), `\`)
-		if line = strings.TrimRight(line, " \t"); line != "" {
-			pending, end = append(pending, line), start+len(line)
+		if line = strings.Trim(line, " \t"); line != "" {
+			pending = append(pending, line)
 		}
 		if !continued {
 			flush()

@@ -32,7 +32,7 @@ func (n Node) serviceLaunch(p *plan) (launch, error) {
 	if _, hasFlag := flagValue(args, runtimeFlag); !hasFlag && !runsKubelet {
 		return launch{}, unknownLayout("the kubelet service runs a wrapper, whose flags crishim cannot see")
 	}
-	return launch{args: args, sources: []string{command}, command: command, commandEnd: len(strings.TrimRight(line, " "))}, nil
+	return launch{service: kubeletService, args: args, sources: []string{command}, command: command}, nil
 }
 
 func isScript(word string) bool { return strings.HasSuffix(strings.ToLower(word), ".ps1") }
@@ -63,7 +63,7 @@ func (n Node) scriptLaunch(p *plan, script string) (launch, error) {
 	// The start script trims the file in this way; backslashes do not escape.
 	_, text, _ = strings.Cut(text, "KUBELET_KUBEADM_ARGS=")
 	args := splitWords(strings.Trim(strings.TrimSpace(text), `"`), windows)
-	return launch{args: append(args, "--config="+kubeadmConfig), sources: []string{flags}}, nil
+	return launch{service: kubeletService, args: append(args, "--config="+kubeadmConfig), sources: []string{flags}}, nil
 }
 
 // refuseManagedPlatforms knows the platforms that would undo or override a change.

@@ -129,8 +129,10 @@ func TestInstallRollsBackWhenTheShimDoesNotAnswer(t *testing.T) {
 	before := pidOf(t, "kubelet")
 	must(t, os.MkdirAll(stateDir, 0o700))
 	whileExists(t, stateDir+`\config.yaml`, "mdoe: observe\n")
+	wantText(t, run(t, 1, binary(), "install"), "the nearest is mode", "Nothing was changed")
+	must(t, os.WriteFile(stateDir+`\config.yaml`, []byte("listen: npipe://./pipe/containerd-containerd\n"), 0o600))
 	wantText(t, run(t, 1, binary(), "install"), "crishim does not answer", "rolled back")
-	must(t, fileHolds(stateDir+`\crishim.log`, "mdoe")())
+	must(t, fileHolds(stateDir+`\crishim.log`, "own socket")())
 	wantKubelet(t, original, "containerd-containerd", "containerd")
 	wantNoShim(t)
 	if pidOf(t, "kubelet") != before {

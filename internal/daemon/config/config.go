@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path"
 	"slices"
 	"time"
 
@@ -59,12 +60,29 @@ type Policy struct {
 	RewriteOCISpec     bool
 	DisabledReasons    []string
 	ExemptNamespaces   []string
-	LogLevel           slog.Level
+	// EnforceNamespaces are enforced while the mode is observe.
+	EnforceNamespaces []string
+	LogLevel          slog.Level
 }
 
 // Exempts reports whether a namespace's pods are left alone.
 func (p *Policy) Exempts(namespace string) bool {
-	return slices.Contains(p.ExemptNamespaces, namespace)
+	return matchesAny(p.ExemptNamespaces, namespace)
+}
+
+// ModeIn is the mode for a namespace's pods.
+func (p *Policy) ModeIn(namespace string) Mode {
+	if matchesAny(p.EnforceNamespaces, namespace) {
+		return Enforce
+	}
+	return p.Mode
+}
+
+func matchesAny(patterns []string, namespace string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, namespace) // Patterns are checked when they are read.
+		return matches
+	})
 }
 
 // Reports tells whether a diagnosis says something that is not switched off.
@@ -114,7 +132,8 @@ func (c *Config) settings() []setting {
 		{"unsupportedOptions", "unsupported-options", choiceValue(&c.UnsupportedOptions, Drop, Reject), "what becomes of Linux-only options on Windows"},
 		{"rewriteOCISpec", "rewrite-oci-spec", boolValue(&c.RewriteOCISpec), "fit each container's OCI spec to this OS before it starts"},
 		{"disabledReasons", "disabled-reasons", &listValue{items: &c.DisabledReasons, check: knownReason}, "reasons to leave as containerd reports them"},
-		{"exemptNamespaces", "exempt-namespaces", &listValue{items: &c.ExemptNamespaces, check: namespaceName}, "namespaces whose pods pass through untouched"},
+		{"exemptNamespaces", "exempt-namespaces", &listValue{items: &c.ExemptNamespaces, check: namespacePattern}, "namespaces whose pods pass through untouched; * stands for any text"},
+		{"enforceNamespaces", "enforce-namespaces", &listValue{items: &c.EnforceNamespaces, check: namespacePattern}, "namespaces that are enforced in observe mode; * stands for any text"},
 		{"logLevel", "log-level", levelValue(&c.LogLevel), "debug, info, warn or error"},
 	}
 }
@@ -170,7 +189,7 @@ func (s *Source) Load() (Config, error) {
 		}
 	}
 	if fileErr != nil {
-		config.Mode = Observe
+		config.Mode, config.EnforceNamespaces = Observe, nil
 	}
 	return config, fileErr
 }

@@ -74,7 +74,7 @@ var mistakes = map[string]string{
 	"stuckDeadline: 300":                    "a number with a unit",
 	"stuckDeadline: -1s":                    "not a duration",
 	"disabledReasons:\n- InvalidSysclt":     "line 2: disabledReasons: \"InvalidSysclt\" is not a reason; the nearest is InvalidSysctl",
-	"exemptNamespaces: [kube-*]":            "no wildcards",
+	"exemptNamespaces: [Kube-*]":            "* for any text",
 	"exemptNamespaces: &a [*a]":             "expected a single value",
 	"metricsAddress: 9464":                  "such as 127.0.0.1:9464",
 	"listen: tcp://127.0.0.1:1":             "not supported",
@@ -99,11 +99,33 @@ func TestBrokenFileStillGivesItsEndpointsInObserveMode(t *testing.T) {
 	const sound = "runtimeEndpoint: /run/k3s/containerd.sock # k3s\nstateDir: '/data/crishim'\n"
 	for mistake := range mistakes {
 		for _, content := range []string{sound + mistake, strings.ReplaceAll("\ufeff"+sound+mistake, "\n", "\r\n"), mistake[:min(len(mistake), 99)] + "\n{\n" + sound} {
-			got, err := load(t, content, "--mode=enforce")
-			if err == nil || got.Mode != Observe || got.Runtime.Path != "/run/k3s/containerd.sock" || got.StateDir != "/data/crishim" {
+			got, err := load(t, content, "--mode=enforce", "--enforce-namespaces=*")
+			if err == nil || got.ModeIn("any") != Observe || got.Runtime.Path != "/run/k3s/containerd.sock" || got.StateDir != "/data/crishim" {
 				t.Errorf("%.120q gives %+v, %v", content, got, err)
 			}
 		}
+	}
+}
+
+func TestNamespacePatterns(t *testing.T) {
+	got, err := load(t, "mode: observe\nenforceNamespaces: [ci, team-*-dev]\nexemptNamespaces: ['*-system']")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for namespace, want := range map[string]Mode{"ci": Enforce, "ci-2": Observe, "team-a-dev": Enforce, "team-a": Observe, "": Observe} {
+		if mode := got.ModeIn(namespace); mode != want {
+			t.Errorf("%q is in %s mode", namespace, mode)
+		}
+	}
+	if !got.Exempts("kube-system") || got.Exempts("system") {
+		t.Errorf("exempt are %v", got.ExemptNamespaces)
+	}
+}
+
+func TestExampleEndsNoPodThatMightRun(t *testing.T) {
+	got, err := load(t, "", "--config=../../../examples/config.yaml")
+	if err != nil || got.Mode != Observe || got.NodeFaultGrace+got.StuckDeadline+got.PullDeadline > 0 || len(got.DisabledReasons) > 0 {
+		t.Errorf("%+v, %v", got, err)
 	}
 }
 

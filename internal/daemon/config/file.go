@@ -40,6 +40,13 @@ func (c *Config) readFile(path string, required bool) error {
 	return nil
 }
 
+// Parse is the configuration that a file with this content gives, with no flags.
+func Parse(nodeOS string, content []byte) (Config, error) {
+	config := Default(nodeOS)
+	err := config.parse(content)
+	return config, err
+}
+
 // salvage takes from a broken file each line that is a whole setting by itself.
 // The endpoints and directories are such lines, and without them no pod would start.
 func (c *Config) salvage(content []byte) {

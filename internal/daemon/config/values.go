@@ -130,10 +130,10 @@ func hostAndPort(text string) error {
 
 var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
 
-func namespaceName(text string) error {
+func namespacePattern(text string) error {
 	const maxLength = 63
-	if len(text) > maxLength || !dnsLabel.MatchString(text) {
-		return fmt.Errorf("%q is not a namespace's name: those have lower-case letters, digits and dashes, and no wildcards", text)
+	if len(text) > maxLength || !dnsLabel.MatchString(strings.ReplaceAll(text, "*", "a")) {
+		return fmt.Errorf("%q is not a namespace's name or pattern: those have lower-case letters, digits and dashes, and * for any text", text)
 	}
 	return nil
 }

@@ -1,0 +1,127 @@
+package install
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// k3s and RKE2 start the kubelet and containerd themselves. Their own flag
+// --container-runtime-endpoint would switch that containerd off, so the kubelet's
+// flag of the same name is passed through kubelet-arg.
+
+const rancherContainerd = "unix:///run/k3s/containerd/containerd.sock"
+
+var rancherServices = []string{"k3s", "k3s-agent", "rke2-server", "rke2-agent"}
+
+// rancherService prefers an enabled unit, since RKE2 installs both of its own.
+func rancherService(p *plan) (name string, unit *service, err error) {
+	for _, candidate := range rancherServices {
+		found, err := readService(p, candidate+".service")
+		if err != nil {
+			return "", nil, err
+		}
+		if found.execStart == "" {
+			continue
+		}
+		if p.tree.exists(etcUnits + "multi-user.target.wants/" + candidate + ".service") {
+			return candidate, found, nil
+		}
+		if unit == nil {
+			name, unit = candidate, found
+		}
+	}
+	return name, unit, nil
+}
+
+func rancherLaunch(p *plan, name string, unit *service) (launch, error) {
+	if err := unit.expand(p); err != nil {
+		return launch{}, err
+	}
+	product, _, _ := strings.Cut(name, "-")
+	file := "/etc/rancher/" + product + "/config.yaml"
+	short, _ := flagValue(unit.args, "-c")
+	long, _ := flagValue(unit.args, "--config")
+	for _, chosen := range []string{unit.env[strings.ToUpper(product)+"_CONFIG_FILE"], short, long} {
+		if chosen != "" {
+			file = chosen
+		}
+	}
+	settings, err := readRancherConfig(p, file)
+	if err != nil {
+		return launch{}, err
+	}
+	if own, found := flagValue(unit.args, runtimeFlag); found {
+		settings.runtime = own
+	}
+	started := launch{service: name, args: []string{runtimeFlag + "=" + settings.runtime}}
+	if inUnit := flagValues(unit.args, "--kubelet-arg"); len(inUnit) > 0 {
+		// A list on the command line is documented to replace the files' list.
+		settings.kubeletArgs = inUnit
+	} else {
+		started.override = override{file + ".d/zz-crishim.yaml", "# Written by `crishim install`.\nkubelet-arg+:\n  - container-runtime-endpoint=", "\n"}
+	}
+	for _, arg := range settings.kubeletArgs {
+		started.args = append(started.args, "--"+strings.TrimPrefix(arg, "--"))
+	}
+	return started, nil
+}
+
+type rancherSettings struct {
+	runtime     string
+	kubeletArgs []string
+}
+
+// readRancherConfig merges the file and its drop-ins. A key that ends in + adds to its list.
+func readRancherConfig(p *plan, file string) (rancherSettings, error) {
+	settings := rancherSettings{runtime: rancherContainerd}
+	dropIns, err := p.names(file + ".d")
+	if err != nil {
+		return settings, err
+	}
+	files := []string{file}
+	for _, name := range dropIns {
+		if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(name))) {
+			files = append(files, file+".d/"+name)
+		}
+	}
+	for _, file := range files {
+		text, _, err := p.text(file)
+		if err != nil {
+			return settings, err
+		}
+		config, err := parseConfig(text)
+		if err != nil {
+			return settings, unknownLayout("%s: %v", file, err)
+		}
+		for pair := range slices.Chunk(config.Content, 2) {
+			switch pair[0].Value {
+			case "container-runtime-endpoint":
+				settings.runtime = scalar(pair[1])
+			case "kubelet-arg":
+				settings.kubeletArgs = scalars(pair[1])
+			case "kubelet-arg+":
+				settings.kubeletArgs = append(settings.kubeletArgs, scalars(pair[1])...)
+			}
+		}
+	}
+	return settings, nil
+}
+
+func scalars(node *yaml.Node) (values []string) {
+	if node.Kind != yaml.SequenceNode {
+		return []string{scalar(node)}
+	}
+	for _, item := range node.Content {
+		values = append(values, scalar(item))
+	}
+	return values
+}
+
+func rancherSteps(service string, shim fmt.Stringer) string {
+	return fmt.Sprintf("Add --kubelet-arg=container-runtime-endpoint=%s to the command of %s.service. Its own %s would switch its containerd off",
+		shim, service, runtimeFlag)
+}
