@@ -19,22 +19,34 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: crishim on {{ $labels.instance }} has trouble at step {{ $labels.step }}; see its log
-      - alert: CrishimNodeFault
-        expr: sum by (instance, reason) (increase(crishim_verdicts_total{class="node"}[6m])) > 0
-        for: 2m
+      - alert: CrishimNodeBroken
+        expr: crishim_node_broken == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No pod can start on {{ $labels.instance }}; crishim status there says why
+      - alert: CrishimBypassed
+        expr: crishim_kubelet_connected == 0
+        for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Pods on {{ $labels.instance }} fail with {{ $labels.reason }}, which needs a change on the node
+          summary: The kubelet on {{ $labels.instance }} does not go through crishim; run crishim doctor there
+      - alert: CrishimWorkersHang
+        expr: crishim_workers_abandoned > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A volume or disk on {{ $labels.instance }} does not answer, so some failures go unexplained
       - alert: CrishimWouldRefuseAWorkingPod
         expr: crishim_verdicts_total{action="mismatch"} > 0
         labels: {severity: warning}
         annotations:
           summary: In enforce mode, {{ $labels.reason }} would fail a pod that runs on {{ $labels.instance }}
-      - alert: CrishimReloadFailed
-        expr: increase(crishim_config_reloads_total{result="failure"}[1h]) > 0
+      - alert: CrishimConfigurationInvalid
+        expr: crishim_config_valid == 0
         labels: {severity: warning}
         annotations:
-          summary: The configuration on {{ $labels.instance }} has an error, and crishim will not start again with it
+          summary: The configuration on {{ $labels.instance }} has an error; started with it, crishim only observes
       - alert: CrishimManyStandIns
         expr: crishim_stand_ins > 3000
         for: 15m

@@ -26,6 +26,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newProfileCommand())
 	root.AddCommand(newExplainCommand())
 	root.AddCommand(newVersionCommand())
+	root.AddCommand(newHealthCommand())
 	root.AddCommand(newConfigCommand())
 	root.AddCommand(newHandOverCommand())
 	root.AddCommand(newWorkerCommand(), newKeeperCommand())

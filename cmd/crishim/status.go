@@ -26,13 +26,20 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show the running shim's health and its recent decisions",
 		Long: `Show the running shim's version, mode and upstream, and its recent verdicts and
-dropped options by pod. Exits 1 if the shim or containerd does not answer.`,
+dropped options by pod, the newest first.
+Exits 1 if the shim or containerd does not answer.`,
 		Example: `  sudo crishim status
+  sudo crishim status -n shop --action terminal
   sudo crishim status -o json | jq '.decisions[] | select(.action == "terminal")'`,
 		Args: cobra.NoArgs,
 	}
 	source := config.AddFlags(command.Flags(), runtime.GOOS, "listen")
 	format := output.AddFlag(command)
+	var only decisionFilter
+	command.Flags().StringVarP(&only.namespace, "namespace", "n", "", "show only this namespace's decisions")
+	command.Flags().StringVar(&only.pod, "pod", "", "show only pods whose name starts with this")
+	command.Flags().StringVar(&only.reason, "reason", "", "show only this reason")
+	command.Flags().StringVar(&only.action, "action", "", "show only this action, such as terminal")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		settings, err := source.Load()
 		if err != nil {
@@ -44,6 +51,7 @@ dropped options by pod. Exits 1 if the shim or containerd does not answer.`,
 		if err != nil {
 			return fmt.Errorf("%w\ncrishim doctor tells what to do", err)
 		}
+		status.Decisions = slices.DeleteFunc(status.Decisions, only.hides)
 		if *format == output.JSON {
 			err = output.WriteJSON(command.OutOrStdout(), status)
 		} else {
@@ -57,10 +65,24 @@ dropped options by pod. Exits 1 if the shim or containerd does not answer.`,
 	return command
 }
 
+// decisionFilter takes an empty field for any value.
+type decisionFilter struct{ namespace, pod, reason, action string }
+
+func (f decisionFilter) hides(decision telemetry.Decision) bool {
+	differs := func(wanted, got string) bool { return wanted != "" && !strings.EqualFold(wanted, got) }
+	return differs(f.namespace, decision.Namespace) || !strings.HasPrefix(decision.Pod, f.pod) ||
+		differs(f.reason, string(decision.Reason)) || differs(f.action, string(decision.Action))
+}
+
 func statusLines(status admin.Status) []string {
 	var lines []string
 	add := func(format string, values ...any) {
 		lines = append(lines, crierrors.Printable(fmt.Sprintf(format, values...)))
+	}
+	if broken := status.Broken; broken != nil {
+		add("THIS NODE CAN START NO POD: %d have been failing since %s.", broken.Pods, broken.Since.Format(time.DateTime))
+		add("  %s: %s", broken.Reason, broken.Message)
+		add("")
 	}
 	add("Version:      %s (pid %d, since %s)", status.Version, status.PID, status.StartedAt.Format(time.DateTime))
 	add("Mode:         %s", status.Mode)
@@ -95,14 +117,14 @@ func statusLines(status admin.Status) []string {
 	}
 	if len(status.Decisions) == 0 {
 		add("")
-		add("No verdicts or dropped options so far.")
+		add("No decisions to show.")
 	}
 	return lines
 }
 
 func byPod(decisions []telemetry.Decision) [][]telemetry.Decision {
 	var pods [][]telemetry.Decision
-	for _, decision := range decisions {
+	for _, decision := range slices.Backward(decisions) {
 		i := slices.IndexFunc(pods, func(pod []telemetry.Decision) bool {
 			return pod[0].Namespace == decision.Namespace && pod[0].Pod == decision.Pod
 		})

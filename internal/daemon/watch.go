@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/sys/endpoint"
 	"github.com/crishim/crishim/internal/sys/version"
 )
 
@@ -33,7 +35,7 @@ func (d *daemon) status(ctx context.Context) admin.Status {
 		Version: version.String(), PID: os.Getpid(), StartedAt: d.startedAt, Mode: d.policy.Load().Mode,
 		Listen: d.startup.Listen.String(), StateDir: d.startup.StateDir,
 		Upstream: d.upstreamHealth(ctx), Clients: d.listener.Peers(),
-		ConfigError: *d.configErr.Load(), AbandonedWorkers: d.workers.Abandoned(),
+		Broken: d.shim.Broken(), ConfigError: *d.configErr.Load(), AbandonedWorkers: d.workers.Abandoned(),
 	}
 	current.StandIns.Sandboxes, current.StandIns.Containers = d.shim.StandIns()
 	current.Decisions, current.FailedOpen = d.journal.Snapshot()
@@ -84,6 +86,8 @@ func (d *daemon) serveMetrics(ctx context.Context) {
 		Enforcing:        func() bool { return d.policy.Load().Mode == config.Enforce },
 		ConfigValid:      func() bool { return *d.configErr.Load() == "" },
 		AbandonedWorkers: d.workers.Abandoned,
+		NodeBroken:       func() bool { return d.shim.Broken() != nil },
+		KubeletConnected: func() bool { return slices.ContainsFunc(d.listener.Peers(), endpoint.Peer.IsLiveKubelet) },
 	})
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", d.metrics.Handler())

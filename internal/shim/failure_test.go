@@ -277,6 +277,17 @@ func TestPolicyLeavesPodsAlone(t *testing.T) {
 	}
 }
 
+func TestEnforcementByNamespace(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.configure(func(p *config.Policy) { p.Mode, p.EnforceNamespaces = config.Observe, []string{"n*"} })
+		observed := b.pod("observed", "k=bad")
+		observed.config.Metadata.Namespace = "other"
+		observed.run()
+		b.wantStandIns(0, 0)
+		b.wantEnd(must(b.pod("enforced", "k=bad").run().create(0)), "InvalidSysctl", 78)
+	})
+}
+
 func TestOtherKernelsAreNotJudged(t *testing.T) {
 	inBed(t, func(b *bed) {
 		for _, handler := range []string{"kata", "unheard-of"} {

@@ -13,6 +13,7 @@ import (
 	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/shim/checks"
 	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/shim/health"
 	"github.com/crishim/crishim/internal/shim/inflight"
 	"github.com/crishim/crishim/internal/shim/lifecycle"
 	"github.com/crishim/crishim/internal/shim/view"
@@ -62,6 +63,7 @@ func New(o Options) *Shim {
 	reader := view.New(sources)
 	return &Shim{view: reader, writer: lifecycle.New(lifecycle.Parts{
 		Sources: sources, View: reader, Checker: checker, Node: o.Worker, State: o.State, Streaks: streak.New(o.State), AfterCrash: o.AfterCrash,
+		Health:   &health.Monitor{},
 		InFlight: inflight.Open(o.InFlightDir, func(err error) { o.Journal.FailedOpen(telemetry.StepRetry, err) }),
 	})}
 }
@@ -80,6 +82,9 @@ func (s *Shim) Run(ctx context.Context) { s.writer.Run(ctx) }
 
 // StandIns counts the stand-ins.
 func (s *Shim) StandIns() (sandboxes, containers int) { return s.view.StandIns.Counts() }
+
+// Broken is nil unless the node is known to start no pod.
+func (s *Shim) Broken() *telemetry.BrokenNode { return s.writer.Health.Broken() }
 
 // EndStreams ends the event streams. It is called once.
 func (s *Shim) EndStreams() { s.view.EndStreams() }

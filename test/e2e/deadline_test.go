@@ -113,13 +113,35 @@ func breakCNI(t *testing.T, n *node.Node) (repair func()) {
 	return repair
 }
 
-func TestMissingCNIPluginEndsNoPodByDefault(t *testing.T) {
+func TestMissingCNIPluginEndsNoPodAndShowsAsABrokenNode(t *testing.T) {
 	n := node.Kubernetes(t)
+	n.Shim.Start("--metrics-address=127.0.0.1:9464")
 	pods := n.Namespace(t)
+	n.EnsureRuntimeClass(t, "mistyped", "mistyped")
+	for i := range 3 {
+		pod := kube.NewPod(fmt.Sprint("tenant-", i))
+		pod.Spec.RuntimeClassName = new("mistyped")
+		pods.Create(pod)
+		waitForText(t, func() string { return kube.DescribeEvents(pods.Events(pod.Name)) }, "RuntimeHandlerNotFound")
+	}
+	if text, code := n.Run(node.Binary(), "health"); code != 0 {
+		t.Errorf("one tenant's RuntimeClass has condemned the node: %s", text)
+	}
+
 	repair := breakCNI(t, n)
 	pods.Create(kube.NewJob(kube.NewPod("job", "true")))
 	pods.Create(kube.NewPod("never"))
-	waitForText(t, func() string { return kube.DescribeEvents(pods.Events("never")) }, "CNIPluginNotFound")
+	pods.Create(kube.NewPod("third"))
+	waitForText(t, page(t, "/metrics"), "crishim_node_broken 1", "crishim_kubelet_connected 1")
+	for command, want := range map[string]int{"health": 1, "doctor": 1, "status": 0} {
+		if text, code := n.Run(node.Binary(), command); code != want || !strings.Contains(text, "CNIPluginNotFound") {
+			t.Errorf("%s exits %d: %s", command, code, text)
+		}
+	}
+	text, _ := n.Run(node.Binary(), "status", "-n", pods.Name, "--pod=tenant")
+	if !strings.HasPrefix(text, "THIS NODE CAN START NO POD") || strings.Contains(text, "/never") || !strings.Contains(text, "/tenant-1") {
+		t.Errorf("status with a filter:\n%s", text)
+	}
 	// With no streak on record, no length of time can end them.
 	if records := recordsOf(pods.Pod("never")); len(records) > 0 {
 		t.Errorf("the fault is being timed: %v", records)
@@ -127,6 +149,9 @@ func TestMissingCNIPluginEndsNoPodByDefault(t *testing.T) {
 	repair()
 	pods.WaitPod("never", kube.Running)
 	pods.WaitJob("job", batchv1.JobComplete)
+	if text, code := n.Run(node.Binary(), "health"); code != 0 {
+		t.Errorf("after the repair: %s", text)
+	}
 }
 
 func TestWithAGraceARestartingPodIsNeverInBackOff(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // kubelet trusts the shim's own list of clients over any file: a kubelet keeps
 // the endpoint that it started with.
 func (n Node) kubelet() Check {
-	i := slices.IndexFunc(n.shim.Clients, func(peer endpoint.Peer) bool { return peer.Program == "kubelet" && peer.Alive() })
+	i := slices.IndexFunc(n.shim.Clients, endpoint.Peer.IsLiveKubelet)
 	configured, source, err := n.KubeletEndpoint()
 	bypasses := err == nil && !configured.Same(n.Listen)
 	switch {
@@ -28,7 +28,7 @@ func (n Node) kubelet() Check {
 		return found(Failed, "it bypasses the shim: %s says %s", source, configured).fix("Run crishim install.")
 	case err != nil:
 		return found(Failed, "no kubelet is connected to the shim, and its configuration is unclear: %v", err).
-			fix("Set the kubelet's containerRuntimeEndpoint to %s and restart it.", n.Listen)
+			fix("Run crishim install, which prints the steps for this node.")
 	default:
 		return found(Failed, "%s names the shim, but no running kubelet is connected to it", source).fix("Start the shim, then restart the kubelet.")
 	}

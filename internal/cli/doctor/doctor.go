@@ -84,6 +84,7 @@ func (n Node) Examine(ctx context.Context) Report {
 	add("configuration", n.configuration())
 	add("shim", n.daemon())
 	add("containerd", n.containerd(ctx))
+	add("node", n.health())
 	add("kubelet", n.kubelet())
 	add("crictl", n.crictl())
 	add("socket", n.socket())
@@ -145,6 +146,16 @@ func (n Node) containerd(ctx context.Context) Check {
 			fix("Start containerd with its CRI plugin enabled, or give the shim the right --runtime-endpoint.")
 	}
 	return found(OK, "%s answers at %s", health.Runtime, n.Runtime)
+}
+
+func (n Node) health() Check {
+	switch broken := n.shim.Broken; {
+	case n.shimErr != nil:
+		return found(Skipped, "only a running shim can tell")
+	case broken != nil:
+		return found(Failed, "no pod has started since %s, and %d fail with %s", broken.Since.Format(time.DateTime), broken.Pods, broken.Reason).fix("%s", broken.Message)
+	}
+	return found(OK, "nothing is known to keep pods from starting")
 }
 
 // kernel needs both answers from a trial: one that accepts all proves nothing.

@@ -43,6 +43,8 @@ type Status struct {
 	PID       int         `json:"pid"`
 	StartedAt time.Time   `json:"startedAt"`
 	Mode      config.Mode `json:"mode"`
+	// Broken is set for a node that can start no pod.
+	Broken *telemetry.BrokenNode `json:"broken"`
 	// ConfigError is what was wrong with the configuration file when it was last read.
 	ConfigError      string   `json:"configError,omitempty"`
 	AbandonedWorkers int      `json:"abandonedWorkers"`

@@ -68,6 +68,8 @@ type Gauges struct {
 	Enforcing        func() bool
 	ConfigValid      func() bool
 	AbandonedWorkers func() int
+	NodeBroken       func() bool
+	KubeletConnected func() bool
 }
 
 // Watch adds the metrics that are read from the running shim.
@@ -79,6 +81,8 @@ func (m *Metrics) Watch(gauges Gauges) {
 	m.gauge("crishim_enforcing", "1 in enforce mode, 0 in observe mode.", nil, oneIf(gauges.Enforcing))
 	m.gauge("crishim_config_valid", "0 if the configuration file had an error when it was last read.", nil, oneIf(gauges.ConfigValid))
 	m.gauge("crishim_workers_abandoned", "Worker processes that hang on a volume or a disk.", nil, gauges.AbandonedWorkers)
+	m.gauge("crishim_node_broken", "1 if the node can start no pod.", nil, oneIf(gauges.NodeBroken))
+	m.gauge("crishim_kubelet_connected", "1 if a running kubelet goes through the shim.", nil, oneIf(gauges.KubeletConnected))
 	// The series start at zero, so that an alert on an increase sees the first failure.
 	for _, step := range steps {
 		m.failedOpen.WithLabelValues(string(step))

@@ -84,7 +84,9 @@ func (s Subject) Checked() bool { return !s.policy.Exempts(s.Pod.Namespace) }
 // ChecksSpec tells whether a container's OCI spec is to be read after its creation.
 func (s Subject) ChecksSpec() bool { return s.Checked() && s.policy.RewriteOCISpec }
 
-func (s Subject) enforcing() bool { return s.policy.Mode == config.Enforce && s.Checked() }
+func (s Subject) enforcing() bool {
+	return s.policy.ModeIn(s.Pod.Namespace) == config.Enforce && s.Checked()
+}
 
 func (s Subject) reports(diagnosis crierrors.Diagnosis) bool {
 	return s.Checked() && s.policy.Reports(diagnosis)
@@ -101,7 +103,7 @@ func (s Subject) Target() streak.Target {
 // Decision is an entry about the subject for the journal.
 func (s Subject) Decision(action telemetry.Action) telemetry.Decision {
 	return telemetry.Decision{
-		Namespace: s.Pod.Namespace, Pod: s.Pod.Name, UID: s.Pod.UID, Container: s.Container, Mode: s.policy.Mode, Action: action,
+		Namespace: s.Pod.Namespace, Pod: s.Pod.Name, UID: s.Pod.UID, Container: s.Container, Mode: s.policy.ModeIn(s.Pod.Namespace), Action: action,
 	}
 }
 

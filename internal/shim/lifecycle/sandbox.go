@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
@@ -43,10 +44,18 @@ func (w *Writer) makeSandbox(ctx context.Context, s decide.Subject, request *cri
 	if plan.Refusal != nil {
 		return proxy.Message{}, new(w.outcomeOf(s, decide.Refused(*plan.Refusal)))
 	}
+	began := time.Now()
 	reply, err := w.runWithDeferredSysctls(ctx, s, w.planned(plan, encoded), plan.Deferred, forward)
 	if err != nil {
-		return reply, new(w.outcomeOfError(ctx, s, err, func(text string) crierrors.Diagnosis { return w.Checker.DiagnoseSandbox(ctx, request, text) }))
+		return reply, new(w.outcomeOfError(ctx, s, err, func(text string) crierrors.Diagnosis {
+			diagnosis := w.Checker.DiagnoseSandbox(ctx, request, text)
+			if s.OfKubelet {
+				w.Health.Failed(request, decide.Failed(s, err, diagnosis).Diagnosis, began)
+			}
+			return diagnosis
+		}))
 	}
+	w.Health.Started(request)
 	id := wire.ID(reply.Bytes())
 	w.complete.add(id)
 	w.succeeded(s, func() int64 {

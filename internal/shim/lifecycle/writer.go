@@ -13,6 +13,7 @@ import (
 	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/shim/checks"
 	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/shim/health"
 	"github.com/crishim/crishim/internal/shim/inflight"
 	"github.com/crishim/crishim/internal/shim/singleton"
 	"github.com/crishim/crishim/internal/shim/view"
@@ -40,6 +41,7 @@ type Parts struct {
 	State    *store.Dir
 	Streaks  *streak.Tracker
 	InFlight *inflight.Notes
+	Health   *health.Monitor
 	// AfterCrash means that the shim before this one did not end cleanly.
 	AfterCrash bool
 }

@@ -20,6 +20,11 @@ type Peer struct {
 // Alive reports whether the process is still there.
 func (p Peer) Alive() bool { return programOf(p.PID) == p.Program }
 
+// IsLiveKubelet also takes the programs that run a kubelet inside themselves.
+func (p Peer) IsLiveKubelet() bool {
+	return slices.Contains([]string{"kubelet", "k3s", "k3s-server", "k3s-agent", "kubelite", "hyperkube"}, p.Program) && p.Alive()
+}
+
 // PeerListener remembers who connects, which tells for certain whether the
 // kubelet goes through the shim.
 type PeerListener struct {
