@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kind, bench, wine]
+  build-tags: [kind, bench, vm, wine]
   timeout: 15m
 
 linters:
@@ -37,9 +37,9 @@ linters:
       rules:
         small-binary:
           list-mode: lax
-          files: [$all]
+          files: [$all, "!**/cmd/kubectl-crishim/**", "!**/cmd/crishim-agent/**", "!**/internal/cli/cluster/**", "!**/internal/agent/**"]
           deny:
-            - {pkg: k8s.io/client-go, desc: it would double the binary and the build time}
+            - {pkg: k8s.io/client-go, desc: it would double the node's binary}
             - {pkg: github.com/containerd/containerd/v2, desc: use containerd's api module}
         no-test-code:
           list-mode: lax
@@ -66,6 +66,13 @@ linters:
             - github.com/crishim/crishim/internal/store
           deny:
             - {pkg: github.com/crishim/crishim, desc: "this layer imports only pkg/errors and internal/store"}
+        pure-decisions:
+          list-mode: lax
+          files: ["**/internal/shim/decide/**"]
+          deny:
+            - {pkg: os, desc: decide does no I/O}
+            - {pkg: context, desc: decide does no I/O}
+            - {pkg: github.com/crishim/crishim/internal/containerd, desc: decide does no I/O}
         shim-on-top:
           list-mode: lax
           files: [$all, "!**/cmd/**", "!**/internal/daemon/**", "!**/internal/shim/**", "!**/test/**", "!$test"]

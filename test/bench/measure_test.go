@@ -98,18 +98,32 @@ func report(b *testing.B, medians map[string]time.Duration, target float64) {
 		}
 	}
 	if target > 0 {
-		b.ReportMetric(target, "target")
+		judge(b, float64(medians["crishim"])/float64(medians["direct"]), target)
 	}
 }
 
-// peakResidentMiB is the most memory that a process has ever had in use.
-func peakResidentMiB(b *testing.B, pid int) float64 {
+// judge says whether a row meets its target. A miss fails nothing, since a busy machine can cause one.
+func judge(b *testing.B, got, target float64) {
 	b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	check(b, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, err = fmt.Sscan(line, &kib)
-	check(b, err)
-	return kib / 1024
+	result := "met"
+	if got > target {
+		result = "MISSED"
+	}
+	b.ReportMetric(target, "target")
+	b.Logf("%.3f against a target of %g: %s", got, target, result)
+}
+
+// memoryMiB adds up one line of a file in /proc for some processes.
+func memoryMiB(b *testing.B, file, field string, pids ...int) (total float64) {
+	b.Helper()
+	for _, pid := range pids {
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+		check(b, err)
+		_, line, _ := strings.Cut(string(text), "\n"+field+":")
+		var kib float64
+		_, err = fmt.Sscan(line, &kib)
+		check(b, err)
+		total += kib / 1024
+	}
+	return total
 }

@@ -9,12 +9,14 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/test/fakeruntime"
+	"github.com/crishim/crishim/test/kube"
 	"github.com/crishim/crishim/test/node"
 )
 
@@ -56,6 +58,12 @@ func fill(b *testing.B, client *node.CRI, healthy, failed int) (aContainer strin
 	return aContainer
 }
 
+func removeAll(client *node.CRI) {
+	for _, sandbox := range client.Sandboxes("") {
+		client.Remove(sandbox.GetId())
+	}
+}
+
 func relist(b *testing.B) func(*node.CRI) error {
 	b.Helper()
 	return func(c *node.CRI) error {
@@ -74,8 +82,9 @@ func BenchmarkFullNode(b *testing.B) {
 		routes = append(routes, other)
 	}
 	container := fill(b, n.Shimmed(), 110, 5)
+	defer removeAll(n.Shimmed())
 
-	b.Run("Relist", func(b *testing.B) { report(b, interleave(routes, 2000, timed(b, relist(b))), 1.15) })
+	b.Run("Relist", func(b *testing.B) { report(b, interleave(routes, 2000, timed(b, relist(b))), 1.13) })
 	b.Run("ContainerStatus", func(b *testing.B) {
 		report(b, interleave(routes, 5000, timed(b, func(c *node.CRI) error {
 			_, err := c.ContainerStatus(b.Context(), &cri.ContainerStatusRequest{ContainerId: container})
@@ -86,7 +95,7 @@ func BenchmarkFullNode(b *testing.B) {
 		report(b, interleave(routes, 5000, timed(b, func(c *node.CRI) error {
 			_, err := c.Version(b.Context(), &cri.VersionRequest{})
 			return err
-		})), 2.2)
+		})), 2.0)
 	})
 	podStart := func(sysctls map[string]string, target float64) func(*testing.B) {
 		return func(b *testing.B) {
@@ -102,10 +111,24 @@ func BenchmarkFullNode(b *testing.B) {
 		}
 	}
 	b.Run("PodStart", podStart(nil, 1.03))
-	b.Run("PodStartWithSysctls", podStart(map[string]string{"kernel.shm_rmid_forced": "1", "net.core.somaxconn": "1024"}, 1.05))
+	b.Run("PodStartWithSysctls", podStart(map[string]string{"kernel.shm_rmid_forced": "1", "net.core.somaxconn": "1024"}, 1.03))
 	b.Run("Memory", func(b *testing.B) {
-		report(b, nil, 40)
-		b.ReportMetric(peakResidentMiB(b, n.Shim.PID()), "peak-MiB")
+		all := func() []int {
+			return slices.Concat([]int{n.Shim.PID()}, n.Shim.Children("worker"), n.Shim.Children("keeper"))
+		}
+		report(b, nil, 0)
+		// The processes share their binary's pages, which the proportional size counts once.
+		startPod(b, n.Shimmed(), map[string]string{"net.core.somaxconn": "1024"})
+		b.ReportMetric(memoryMiB(b, "smaps_rollup", "Pss", all()...), "busy-MiB")
+		kube.Eventually(b, "the worker and the keeper to end", func() error {
+			if err := relist(b)(routes[1].client); err != nil || len(all()) > 1 {
+				return fmt.Errorf("the processes are %v: %w", all(), err)
+			}
+			return nil
+		})
+		atRest := memoryMiB(b, "status", "VmRSS", all()...)
+		b.ReportMetric(atRest, "at-rest-MiB")
+		judge(b, atRest, 30)
 	})
 }
 
@@ -128,7 +151,7 @@ func BenchmarkGrowth(b *testing.B) {
 			medians := interleave([]route{{"direct", n.Dial(upstream)}, shim}, 300, timed(b, relist(b)))
 			report(b, medians, 0)
 			b.ReportMetric(float64((medians["crishim"] - medians["direct"]).Microseconds()), "added-µs")
-			b.ReportMetric(peakResidentMiB(b, pid), "peak-MiB")
+			b.ReportMetric(memoryMiB(b, "status", "VmHWM", pid), "peak-MiB")
 		})
 	}
 }
