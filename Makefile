@@ -20,8 +20,8 @@ with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build bin/crishim
-	go build -o bin/ ./cmd/crishim
+build: ## Build bin/crishim and the kubectl plugin
+	go build -o bin/ ./cmd/crishim ./cmd/kubectl-crishim
 
 demo: ## Run broken pods on a private node, without and with crishim (Linux, root)
 	@go run ./hack/demo
@@ -75,7 +75,7 @@ chaos: ## Churn pods through 200 kills of the shim and other faults (Linux, root
 fuzz: ## Run each fuzz test for FUZZ_TIME
 	hack/fuzz $(FUZZ_TIME)
 
-dist: ## Build archives, packages and checksums in dist/
+dist: ## Build archives, packages, the kubectl plugin and checksums in dist/
 	hack/dist/build
 
 kind-up: ## Create a kind cluster whose kubelets use crishim
