@@ -1,12 +1,15 @@
 package kubelet
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +21,8 @@ import (
 )
 
 const (
-	gate = "DefaultPodSysctls"
+	field = "defaultPodSysctls"
+	gate  = "DefaultPodSysctls"
 	// maxFileBytes is about 200 times a full configuration.
 	maxFileBytes = 1 << 20
 )
@@ -29,12 +33,6 @@ type process struct {
 	started time.Time
 	// root is the root directory as it sees it, and workDir its working directory there.
 	root, workDir string
-}
-
-// config is what one file says. A drop-in is a merge patch, in which null removes.
-type config struct {
-	Sysctls yaml.Node       `yaml:"defaultPodSysctls"`
-	Gates   map[string]bool `yaml:"featureGates"`
 }
 
 func (p process) defaults() (sysctl.KubeletDefaults, error) {
@@ -50,22 +48,21 @@ func (p process) defaults() (sysctl.KubeletDefaults, error) {
 	}
 
 	r := reader{process: p, settings: map[string]sysctl.KubeletDefault{}}
+	var fileErr, dirErr error
 	if *file != "" {
-		if err := r.read(p.absolute(*file)); err != nil {
-			return sysctl.KubeletDefaults{}, err
-		}
+		fileErr = r.read(p.absolute(*file))
 	}
 	if *dir != "" {
-		if err := r.readDropIns(p.absolute(*dir)); err != nil {
-			return sysctl.KubeletDefaults{}, err
-		}
+		dirErr = r.readDropIns(p.absolute(*dir))
 	}
 	for _, setting := range *gates {
 		if name, value, _ := strings.Cut(setting, "="); strings.TrimSpace(name) == gate {
 			r.gateOpen, _ = strconv.ParseBool(strings.TrimSpace(value)) // The kubelet started, so it is valid.
 		}
 	}
-	return sysctl.KubeletDefaults{Settings: r.settings, Outdated: r.changed && (r.gateOpen || len(r.settings) > 0)}, nil
+	// The kubelet started on these files, so one that cannot be read has changed since.
+	err := errors.Join(fileErr, dirErr)
+	return sysctl.KubeletDefaults{Settings: r.settings, Outdated: (r.changed || err != nil) && (r.gateOpen || r.named)}, err
 }
 
 func (p process) absolute(name string) string {
@@ -80,6 +77,8 @@ type reader struct {
 	process
 	settings          map[string]sysctl.KubeletDefault
 	gateOpen, changed bool
+	// named says that a file has the field, whether or not it can be parsed.
+	named bool
 }
 
 func (r *reader) readDropIns(dir string) error {
@@ -118,29 +117,44 @@ func (r *reader) merge(name string) error {
 	if err != nil {
 		return err
 	}
-	var file config
-	if err := yaml.Unmarshal(text, &file); err != nil {
+	r.named = r.named || bytes.Contains(text, []byte(field+":")) || bytes.Contains(text, []byte(`"`+field+`"`))
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil || len(document.Content) == 0 {
 		return err
 	}
-	if open, set := file.Gates[gate]; set {
-		r.gateOpen = open
+	file := entries(document.Content[0])
+	if open := entries(file["featureGates"])[gate]; open != nil {
+		if err := open.Decode(&r.gateOpen); err != nil {
+			return err
+		}
 	}
-	if file.Sysctls.IsZero() {
-		return nil
-	}
-	var values map[string]*string
-	if err := file.Sysctls.Decode(&values); err != nil {
-		return err
-	}
-	if values == nil {
+	// A drop-in is a merge patch, in which null removes.
+	switch values := file[field]; {
+	case values == nil:
+	case isNull(values):
 		clear(r.settings)
+	case values.Kind != yaml.MappingNode:
+		return fmt.Errorf("line %d: %s is not a map of keys to values", values.Line, field)
 	}
-	for key, value := range values {
-		if key = sysctl.Normalize(key); value == nil {
+	for key, value := range entries(file[field]) {
+		if key = sysctl.Normalize(key); isNull(value) {
 			delete(r.settings, key)
 		} else {
-			r.settings[key] = sysctl.KubeletDefault{Value: *value, File: name}
+			r.settings[key] = sysctl.KubeletDefault{Value: value.Value, File: name}
 		}
 	}
 	return nil
 }
+
+// entries lets the last of a repeated key win, as the kubelet does and yaml's decoder does not.
+func entries(mapping *yaml.Node) map[string]*yaml.Node {
+	found := map[string]*yaml.Node{}
+	if mapping != nil && mapping.Kind == yaml.MappingNode {
+		for pair := range slices.Chunk(mapping.Content, 2) {
+			found[pair[0].Value] = cmp.Or(pair[1].Alias, pair[1])
+		}
+	}
+	return found
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

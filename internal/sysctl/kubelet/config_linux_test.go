@@ -36,12 +36,13 @@ func TestDefaultsAreReadAsTheKubeletReadsThem(t *testing.T) {
 		files map[string]string
 		want  settings
 	}{
-		"no file":           {"--v=2", nil, nil},
-		"no defaults":       {"--config /etc/k.yaml", map[string]string{"/etc/k.yaml": "maxPods: 3"}, nil},
-		"among other flags": {"--fail-swap-on --node-ip 10.0.0.1 -v 2 --config=/etc/k.yaml", map[string]string{"/etc/k.yaml": plain}, one},
-		"relative":          {"--config k.yaml", map[string]string{"/etc/k.yaml": plain}, one},
-		"saved on Windows":  {"--config k.yaml", map[string]string{"/etc/k.yaml": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")}, one},
-		"JSON":              {"--config k.yaml", map[string]string{"/etc/k.yaml": "{\n\t\"defaultPodSysctls\": {\"net.core.somaxconn\": \"1024\"}\n}"}, one},
+		"no file":            {"--v=2", nil, nil},
+		"no defaults":        {"--config /etc/k.yaml", map[string]string{"/etc/k.yaml": "maxPods: 3"}, nil},
+		"among other flags":  {"--fail-swap-on --node-ip 10.0.0.1 -v 2 --config=/etc/k.yaml", map[string]string{"/etc/k.yaml": plain}, one},
+		"relative":           {"--config k.yaml", map[string]string{"/etc/k.yaml": plain}, one},
+		"saved on Windows":   {"--config k.yaml", map[string]string{"/etc/k.yaml": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")}, one},
+		"JSON":               {"--config k.yaml", map[string]string{"/etc/k.yaml": "{\n\t\"defaultPodSysctls\": {\"net.core.somaxconn\": \"1024\"}\n}"}, one},
+		"a line added twice": {"--config k.yaml", map[string]string{"/etc/k.yaml": "maxPods: 1\nmaxPods: 2\n" + plain}, one},
 		"drop-ins": {"--config k.yaml --config-dir /d", map[string]string{
 			"/etc/k.yaml":  plain,
 			"/d/1.conf":    `defaultPodSysctls: {kernel.shmmax: "1", kernel.msgmax: "1"}`,
@@ -73,6 +74,13 @@ func TestAChangeAfterTheStartMattersOnlyWhereDefaultsAreInUse(t *testing.T) {
 		if got, err := kubelet.defaults(); err != nil || got.Outdated != c.outdated {
 			t.Errorf("%+v: got %+v, %v", c, got, err)
 		}
+	}
+}
+
+func TestAFileThatAnEditBrokeDoesNotTurnDefaultsIntoThePodsOwn(t *testing.T) {
+	got, err := kubeletWith(t, "--config=k.yaml", map[string]string{"/etc/k.yaml": "defaultPodSysctls: {a: "}).defaults()
+	if err == nil || !got.Outdated {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 )
 
 // Defaults reads defaultPodSysctls from the files that the running kubelet was
-// started with. It finds none if no process is named kubelet.
+// started with. It finds none if no process is named kubelet. With an error, the
+// result still holds what could be read.
 func Defaults() (sysctl.KubeletDefaults, error) {
 	all, err := procfs.AllProcs()
 	if err != nil {
