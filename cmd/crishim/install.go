@@ -16,6 +16,7 @@ import (
 	"github.com/crishim/crishim/internal/cli/output"
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/install"
+	"github.com/crishim/crishim/internal/install/service"
 )
 
 // installFlags are shared by install and uninstall.
@@ -30,7 +31,7 @@ func (f *installFlags) addTo(command *cobra.Command, skipKubeletUsage string) {
 	flags.BoolVar(&f.DryRun, "dry-run", false, "show the changes as a diff and make none")
 	flags.BoolVar(&f.SkipKubelet, "skip-kubelet", false, skipKubeletUsage)
 	flags.StringVar(&f.root, "root", "", "edit the Linux tree under `DIR` and start nothing, for image builders")
-	flags.DurationVar(&f.timeout, "timeout", install.DefaultTimeout, "how long to wait for each service")
+	flags.DurationVar(&f.timeout, "timeout", service.DefaultTimeout, "how long to wait for each service")
 	cobra.CheckErr(command.MarkFlagDirname("root"))
 }
 

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/crishim/crishim/internal/daemon/admin"
+	"github.com/crishim/crishim/internal/install/filetx"
+	"github.com/crishim/crishim/internal/install/service"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
@@ -46,7 +48,7 @@ func newBed(t *testing.T, nodeOS string, tree files) *bed {
 	t.Helper()
 	t.Setenv("ProgramFiles", `C:\Program Files`)
 	t.Setenv("SystemDrive", "C:")
-	b := &bed{t: t, kubelet: kubeletService, settings: files{}, pids: map[string]int{kubeletService: -1}}
+	b := &bed{t: t, kubelet: service.Kubelet, settings: files{}, pids: map[string]int{service.Kubelet: -1}}
 	b.Node = Node{OS: nodeOS, Root: t.TempDir(), System: b, Out: &b.out, Timeout: time.Minute}
 	for name, text := range tree {
 		b.put(name, text)
@@ -151,27 +153,27 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func (b *bed) Status(_ context.Context, service string) (Status, error) {
-	pid, wanted := b.pids[service]
-	if service == b.kubelet && b.kubeletFlaps && b.uses == b.shim() {
+func (b *bed) Status(_ context.Context, name string) (service.Status, error) {
+	pid, wanted := b.pids[name]
+	if name == b.kubelet && b.kubeletFlaps && b.uses == b.shim() {
 		b.started++
 		pid = b.started
 	}
-	return Status{Exists: true, Stopped: !wanted, PID: pid}, nil
+	return service.Status{Exists: true, Stopped: !wanted, PID: pid}, nil
 }
 
 func (*bed) Reload(context.Context) error { return nil }
 
-func (b *bed) Restart(_ context.Context, service string) (err error) {
+func (b *bed) Restart(_ context.Context, name string) (err error) {
 	b.started++
-	b.restarts, b.pids[service] = append(b.restarts, service), b.started
-	if service == b.kubelet {
+	b.restarts, b.pids[name] = append(b.restarts, name), b.started
+	if name == b.kubelet {
 		b.uses, _, err = b.KubeletEndpoint()
-		if b.uses == b.shim() && (b.kubeletRefusesShim || b.pids[shimService] == 0) {
-			b.pids[service] = 0
+		if b.uses == b.shim() && (b.kubeletRefusesShim || b.pids[service.Shim] == 0) {
+			b.pids[name] = 0
 		}
 	} else if b.serving = b.get("/usr/local/bin/crishim") + b.get("/Program Files/crishim/crishim.exe"); b.serving == "broken" {
-		b.pids[service] = 0
+		b.pids[name] = 0
 	}
 	return err
 }
@@ -192,12 +194,12 @@ func (b *bed) StopShim(context.Context) error {
 	if b.uses == b.shim() && b.pids[b.kubelet] != 0 {
 		b.t.Error("the shim was stopped under a kubelet that uses it")
 	}
-	delete(b.pids, shimService)
+	delete(b.pids, service.Shim)
 	return nil
 }
 
 func (b *bed) Answers(_ context.Context, target endpoint.Endpoint) error {
-	if b.runtimeDown || target == b.shim() && b.pids[shimService] == 0 {
+	if b.runtimeDown || target == b.shim() && b.pids[service.Shim] == 0 {
 		return errors.New("connection refused")
 	}
 	return nil
@@ -210,16 +212,16 @@ func (b *bed) Healthy(context.Context, string) error {
 	return nil
 }
 
-func (b *bed) Setting(service, name string) ([]byte, error) {
-	if _, exists := b.settings[settingPath(service, commandSetting)]; !exists {
+func (b *bed) Setting(owner, name string) ([]byte, error) {
+	if _, exists := b.settings[filetx.SettingPath(owner, service.CommandSetting)]; !exists {
 		return nil, nil
 	}
-	return append([]byte{}, b.settings[settingPath(service, name)]...), nil
+	return append([]byte{}, b.settings[filetx.SettingPath(owner, name)]...), nil
 }
 
-func (b *bed) SetSetting(service, name string, value []byte) error {
-	if b.settings[settingPath(service, name)] = string(value); len(value) == 0 {
-		delete(b.settings, settingPath(service, name))
+func (b *bed) SetSetting(owner, name string, value []byte) error {
+	if b.settings[filetx.SettingPath(owner, name)] = string(value); len(value) == 0 {
+		delete(b.settings, filetx.SettingPath(owner, name))
 	}
 	return nil
 }
@@ -253,7 +255,7 @@ func (l layout) check(t *testing.T, nodeOS string) {
 		l.upstream = l.old
 	}
 	b := newBed(t, nodeOS, substituted(l.files, "OLD", l.old))
-	b.kubelet = cmp.Or(l.service, kubeletService)
+	b.kubelet = cmp.Or(l.service, service.Kubelet)
 	b.pids = map[string]int{b.kubelet: -1}
 	before := b.snapshot()
 
@@ -267,8 +269,8 @@ func (l layout) check(t *testing.T, nodeOS string) {
 	maps.Copy(want, substituted(l.after, "NEW", b.shim().String()))
 	maps.DeleteFunc(want, func(_, text string) bool { return strings.HasPrefix(text, "->") })
 	b.wantFiles(want)
-	b.wantRestarts(shimService, b.kubelet)
-	if got := b.shimUpstream(&plan{tree: b.tree()}).String(); got != l.upstream || b.uses != b.shim() {
+	b.wantRestarts(service.Shim, b.kubelet)
+	if got := b.shimUpstream(&filetx.Plan{Tree: b.tree()}).String(); got != l.upstream || b.uses != b.shim() {
 		t.Errorf("the kubelet uses %s and the shim %s", b.uses, got)
 	}
 

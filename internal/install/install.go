@@ -10,6 +10,9 @@ import (
 	"syscall"
 
 	"github.com/crishim/crishim/internal/daemon/config"
+	"github.com/crishim/crishim/internal/install/filetx"
+	"github.com/crishim/crishim/internal/install/kubeletconf"
+	"github.com/crishim/crishim/internal/install/service"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
 
@@ -32,7 +35,7 @@ type Options struct {
 // Check reports options that no node could take.
 func (n Node) Check(options Options) error {
 	if dir := options.BinDir; dir != "" {
-		if !isAbsolute(n.onNode(dir)) || strings.ContainsFunc(dir, func(r rune) bool { return r < ' ' || r == '"' }) {
+		if !kubeletconf.IsAbsolute(n.conf().OnNode(dir)) || strings.ContainsFunc(dir, func(r rune) bool { return r < ' ' || r == '"' }) {
 			return fmt.Errorf("--bin-dir %q must be an absolute path without quotes or control characters", dir)
 		}
 	}
@@ -42,8 +45,8 @@ func (n Node) Check(options Options) error {
 	if options.Runtime == "" {
 		return nil
 	}
-	upstream, err := n.parseEndpoint(options.Runtime)
-	if err == nil && sameEndpoint(upstream, n.shim()) {
+	upstream, err := n.conf().ParseEndpoint(options.Runtime)
+	if err == nil && kubeletconf.SameEndpoint(upstream, n.shim()) {
 		return fmt.Errorf("%s is crishim's own endpoint; give the runtime's", upstream)
 	}
 	return err
@@ -52,8 +55,8 @@ func (n Node) Check(options Options) error {
 // installation is one run of Install.
 type installation struct {
 	Node
-	plan          *plan
-	kubelet       kubelet
+	plan          *filetx.Plan
+	kubelet       kubeletconf.Kubelet
 	earlier, next record
 	upstream      endpoint.Endpoint
 }
@@ -70,8 +73,8 @@ func (n Node) Install(ctx context.Context, options Options) error {
 	}
 	defer release()
 	run, err := n.planInstall(options)
-	if layout, ok := errors.AsType[*LayoutError](err); ok {
-		return fmt.Errorf("%w.\nNothing was changed. To install by hand:\n%s", layout, n.stepsByHand())
+	if layout, ok := errors.AsType[*filetx.LayoutError](err); ok {
+		return fmt.Errorf("%w.\nNothing was changed. To install by hand:\n%s", layout, n.conf().StepsByHand(&filetx.Plan{Tree: n.tree()}))
 	}
 	if err != nil {
 		return err
@@ -96,12 +99,12 @@ func (n Node) planInstall(options Options) (*installation, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &installation{Node: n, plan: &plan{tree: n.tree()}, earlier: earlier}
+	run := &installation{Node: n, plan: &filetx.Plan{Tree: n.tree()}, earlier: earlier}
 	if err := n.planSettings(run.plan, options.Mode); err != nil {
 		return nil, err
 	}
 	if !options.SkipKubelet {
-		if run.kubelet, err = n.findKubelet(run.plan); err != nil {
+		if run.kubelet, err = n.conf().FindKubelet(run.plan); err != nil {
 			return nil, err
 		}
 	}
@@ -116,58 +119,58 @@ func (n Node) planInstall(options Options) (*installation, error) {
 	run.next = earlier
 	run.next.Files, run.next.Directories = slices.Clone(earlier.Files), slices.Clone(earlier.Directories)
 	run.next.Previous, run.next.Upstream = previous.String(), run.upstream.String()
-	run.next.Binary, run.next.BinarySHA256 = n.binaryPath(options, earlier), digest(binary)
+	run.next.Binary, run.next.BinarySHA256 = n.binaryPath(options, earlier), filetx.Digest(binary)
 
-	files := append([]ownFile{{run.next.Binary, fileOf(binary, 0o755)}}, n.serviceFiles(run.next.Binary, run.upstream)...)
+	files := append([]ownFile{{run.next.Binary, filetx.FileOf(binary, 0o755)}}, n.serviceFiles(run.next.Binary, run.upstream)...)
 	for _, file := range files {
-		if err := run.plan.set(file.path, kindShim, file.content); err != nil {
+		if err := run.plan.Set(file.path, filetx.KindShim, file.content); err != nil {
 			return nil, err
 		}
 	}
 	if options.SkipKubelet {
-		run.plan.note("The kubelet was left alone. Its endpoint for crishim is %s.", n.shim())
+		run.plan.Note("The kubelet was left alone. Its endpoint for crishim is %s.", n.shim())
 		return run, nil
 	}
-	if err := n.orderKubelet(run.plan, run.kubelet.service); err != nil {
+	if err := n.orderKubelet(run.plan, run.kubelet.Service); err != nil {
 		return nil, err
 	}
-	return run, n.pointAtShim(run.plan, run.kubelet, previous)
+	return run, n.conf().PointAtShim(run.plan, run.kubelet, previous)
 }
 
 // chooseEndpoints sets the upstream and returns the kubelet's endpoint without crishim.
 func (run *installation) chooseEndpoints(options Options) (previous endpoint.Endpoint, err error) {
 	previous, run.upstream = run.endpointsOf(run.earlier, run.plan)
-	if now := run.kubelet.endpoint; !options.SkipKubelet && !sameEndpoint(now, run.shim()) {
-		if run.earlier.Format == 0 || !sameEndpoint(now, previous) {
+	if now := run.kubelet.Endpoint; !options.SkipKubelet && !kubeletconf.SameEndpoint(now, run.shim()) {
+		if run.earlier.Format == 0 || !kubeletconf.SameEndpoint(now, previous) {
 			run.upstream = now
 		}
 		previous = now
 	} else if run.earlier.Format == 0 && options.Runtime != "" {
-		previous = mustParse(options.Runtime)
+		previous = kubeletconf.MustParse(options.Runtime)
 	}
 	if options.Runtime != "" {
-		run.upstream = mustParse(options.Runtime)
+		run.upstream = kubeletconf.MustParse(options.Runtime)
 	}
-	if sameEndpoint(run.upstream, run.shim()) || run.Root == "" && run.upstream.Same(run.shim()) {
+	if kubeletconf.SameEndpoint(run.upstream, run.shim()) || run.Root == "" && run.upstream.Same(run.shim()) {
 		return previous, fmt.Errorf("%s leads to crishim itself; give the runtime's endpoint with %s", run.upstream, upstreamFlag)
 	}
 	if !strings.Contains(run.upstream.Path, "containerd") {
-		run.plan.note("%s does not look like containerd, the only runtime that crishim is tested with.", run.upstream)
+		run.plan.Note("%s does not look like containerd, the only runtime that crishim is tested with.", run.upstream)
 	}
 	return previous, nil
 }
 
 // endpointsOf falls back on the shim's service where there is no record.
-func (n Node) endpointsOf(r record, p *plan) (previous, upstream endpoint.Endpoint) {
+func (n Node) endpointsOf(r record, p *filetx.Plan) (previous, upstream endpoint.Endpoint) {
 	if r.Format == 0 {
 		upstream = n.shimUpstream(p)
 		return upstream, upstream
 	}
-	return mustParse(r.Previous), mustParse(r.Upstream)
+	return kubeletconf.MustParse(r.Previous), kubeletconf.MustParse(r.Upstream)
 }
 
 func (run *installation) isCurrent(ctx context.Context) bool {
-	if len(run.plan.changes) > 0 || run.shimIsStale() {
+	if len(run.plan.Changes) > 0 || run.shimIsStale() {
 		return false
 	}
 	return run.System == nil || run.answers(ctx, run.shim()) == nil
@@ -184,7 +187,7 @@ func (run *installation) apply(ctx context.Context) error {
 			return fmt.Errorf("the runtime at %s does not answer, so nothing was changed: %w", run.upstream, err)
 		}
 	}
-	shim, kubelet := run.plan.split()
+	shim, kubelet := run.plan.Split()
 	restart, err := run.prepareRestart(ctx, run.kubelet)
 	if err != nil {
 		return err
@@ -193,9 +196,9 @@ func (run *installation) apply(ctx context.Context) error {
 	if tx.shimRan, err = run.shimRuns(ctx); err != nil {
 		return err
 	}
-	run.next.KubeletOwed = run.earlier.KubeletOwed || movesEndpoint(kubelet) && restart.running
-	if movesEndpoint(kubelet) && !run.next.KubeletOwed && run.System != nil {
-		run.plan.note("The kubelet is not running. It will use crishim from its next start.")
+	run.next.KubeletOwed = run.earlier.KubeletOwed || filetx.MovesEndpoint(kubelet) && restart.running
+	if filetx.MovesEndpoint(kubelet) && !run.next.KubeletOwed && run.System != nil {
+		run.plan.Note("The kubelet is not running. It will use crishim from its next start.")
 	}
 	if err = run.begin(); err == nil {
 		err = run.commit(ctx, tx, shim, kubelet)
@@ -218,25 +221,25 @@ func (run *installation) shimRuns(ctx context.Context) (bool, error) {
 	if run.System == nil {
 		return false, nil
 	}
-	status, err := run.System.Status(ctx, shimService)
+	status, err := run.System.Status(ctx, service.Shim)
 	return status.Exists && !status.Stopped, err
 }
 
 // begin saves the backups and the record.
 func (run *installation) begin() error {
 	paths := []string{run.recordPath()}
-	for _, c := range run.plan.changes {
-		paths = append(paths, c.path)
+	for _, c := range run.plan.Changes {
+		paths = append(paths, c.Path)
 	}
 	for _, path := range paths {
-		for _, dir := range run.plan.tree.missingDirs(path) {
+		for _, dir := range run.plan.Tree.MissingDirs(path) {
 			if !slices.Contains(run.next.Directories, dir) {
 				run.next.Directories = append(run.next.Directories, dir)
 			}
 		}
 	}
-	for _, c := range run.plan.changes {
-		if c.kind == kindSettings {
+	for _, c := range run.plan.Changes {
+		if c.Kind == filetx.KindSettings {
 			continue
 		}
 		if err := run.remember(&run.next, c); err != nil {
@@ -249,7 +252,7 @@ func (run *installation) begin() error {
 
 // commit leaves a working node after each step: the kubelet's files change only
 // once the shim answers.
-func (run *installation) commit(ctx context.Context, tx *transaction, shim, kubelet []*change) error {
+func (run *installation) commit(ctx context.Context, tx *transaction, shim, kubelet []*filetx.Change) error {
 	if err := tx.write(ctx, shim); err != nil {
 		return err
 	}

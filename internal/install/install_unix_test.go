@@ -11,22 +11,25 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/crishim/crishim/internal/install/kubeletconf"
+	"github.com/crishim/crishim/internal/install/service"
 )
 
 const shortTimeout = 20 * time.Millisecond
 
 func joined(endpoint string) files {
 	return files{
-		kubeadmFlags:    `KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=` + endpoint + "\"\n",
-		kubeadmConfig:   heading + "containerRuntimeEndpoint: " + endpoint + "\n",
-		kubeadmInstance: heading + "containerRuntimeEndpoint: '" + endpoint + "'\n",
+		kubeletconf.KubeadmFlags:    `KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=` + endpoint + "\"\n",
+		kubeletconf.KubeadmConfig:   heading + "containerRuntimeEndpoint: " + endpoint + "\n",
+		kubeletconf.KubeadmInstance: heading + "containerRuntimeEndpoint: '" + endpoint + "'\n",
 	}
 }
 
 func joinedBed(t *testing.T) *bed { return newBed(t, linux, kubeadm(joined(containerd))) }
 
 func TestFailedInstallsRollBack(t *testing.T) {
-	all := []string{shimService, kubeletService, kubeletService}
+	all := []string{service.Shim, service.Kubelet, service.Kubelet}
 	for _, c := range []struct {
 		message  string
 		spoil    func(*bed)
@@ -37,7 +40,7 @@ func TestFailedInstallsRollBack(t *testing.T) {
 		{"it is not running", func(b *bed) { b.kubeletRefusesShim = true }, all},
 		{"unhealthy", func(b *bed) { b.unhealthyWithShim = true }, all},
 		{"does not stay up", func(b *bed) { b.kubeletFlaps, b.Settle = true, time.Millisecond; b.Timeout = time.Second }, all},
-		{"change " + kubeadmInstance, func(b *bed) { b.put("/var/lib/kubelet/.instance-config.yaml.crishim-draft/in-the-way", "") }, all[:1]},
+		{"change " + kubeletconf.KubeadmInstance, func(b *bed) { b.put("/var/lib/kubelet/.instance-config.yaml.crishim-draft/in-the-way", "") }, all[:1]},
 	} {
 		t.Run(filepath.Base(c.message), func(t *testing.T) {
 			b := joinedBed(t)
@@ -47,7 +50,7 @@ func TestFailedInstallsRollBack(t *testing.T) {
 			wantError(t, b.install(), c.message)
 			b.wantSnapshot(before)
 			b.wantRestarts(c.restarts...)
-			if _, runs := b.pids[shimService]; runs || b.uses.String() != containerd {
+			if _, runs := b.pids[service.Shim]; runs || b.uses.String() != containerd {
 				t.Errorf("the shim runs (%t), and the kubelet uses %s", runs, b.uses)
 			}
 		})
@@ -70,7 +73,7 @@ func TestUpgrade(t *testing.T) {
 	b.must(b.install())
 	b.useBinary("second")
 	b.must(b.install())
-	b.wantRestarts(shimService, kubeletService, shimService)
+	b.wantRestarts(service.Shim, service.Kubelet, service.Shim)
 	b.wantFiles(files{"/usr/local/bin/crishim": "second"})
 
 	upgraded := b.snapshot()
@@ -100,7 +103,7 @@ func TestFailedUpgradeOfAShimThatCannotHandOverRestartsTheOldOne(t *testing.T) {
 	b.useBinary("broken")
 	b.Timeout = shortTimeout
 	wantError(t, b.install(), "rolled back")
-	b.wantRestarts(shimService, kubeletService, shimService, shimService)
+	b.wantRestarts(service.Shim, service.Kubelet, service.Shim, service.Shim)
 	b.wantFiles(files{"/usr/local/bin/crishim": "first"})
 }
 
@@ -133,40 +136,40 @@ func TestOverrideFollowsThePackagesCommand(t *testing.T) {
 	b.must(b.install())
 	b.wantFiles(substituted(overridden("kubelet --v=2"), "NEW", shimSocket))
 	b.must(b.uninstall())
-	b.wantFiles(files{kubeletOverride: "", vendorUnit: "[Service]\nExecStart=kubelet --v=2\n"})
+	b.wantFiles(files{kubeletconf.KubeletOverride: "", vendorUnit: "[Service]\nExecStart=kubelet --v=2\n"})
 }
 
 func TestUninstallKeepsLaterEdits(t *testing.T) {
 	b := newBed(t, linux, kubeadm(joined("/run/containerd/containerd.sock")))
 	b.must(b.install())
-	b.put(kubeadmConfig, "maxPods: 5\n"+b.get(kubeadmConfig))
+	b.put(kubeletconf.KubeadmConfig, "maxPods: 5\n"+b.get(kubeletconf.KubeadmConfig))
 	b.put("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--container-runtime-endpoint="+shimSocket)
-	b.must(os.Remove(b.Root + kubeadmInstance))
+	b.must(os.Remove(b.Root + kubeletconf.KubeadmInstance))
 	b.must(b.uninstall())
 	b.wantFiles(files{
-		kubeadmConfig:          "maxPods: 5\n" + heading + "containerRuntimeEndpoint: /run/containerd/containerd.sock\n",
-		"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--container-runtime-endpoint=" + containerd,
-		kubeadmInstance:        "",
+		kubeletconf.KubeadmConfig:   "maxPods: 5\n" + heading + "containerRuntimeEndpoint: /run/containerd/containerd.sock\n",
+		"/etc/default/kubelet":      "KUBELET_EXTRA_ARGS=--container-runtime-endpoint=" + containerd,
+		kubeletconf.KubeadmInstance: "",
 	})
 }
 
 func TestUninstallTakesAnAddedKeyOutOfAnEditedFile(t *testing.T) {
 	b := newBed(t, linux, withConfig("a: 1"))
 	b.must(b.install())
-	b.put(kubeadmConfig, b.get(kubeadmConfig)+"b: 2\n")
+	b.put(kubeletconf.KubeadmConfig, b.get(kubeletconf.KubeadmConfig)+"b: 2\n")
 	b.must(b.uninstall())
-	b.wantFiles(files{kubeadmConfig: "a: 1\nb: 2\n"})
+	b.wantFiles(files{kubeletconf.KubeadmConfig: "a: 1\nb: 2\n"})
 }
 
 func TestInstallAgainAfterKubeadmRewroteAFile(t *testing.T) {
 	b := joinedBed(t)
 	b.must(b.install())
 	rewritten := "maxPods: 5\ncontainerRuntimeEndpoint: " + containerd + "\n"
-	b.put(kubeadmConfig, rewritten)
+	b.put(kubeletconf.KubeadmConfig, rewritten)
 	b.must(b.install())
-	b.wantFiles(files{kubeadmConfig: strings.Replace(rewritten, containerd, shimSocket, 1)})
+	b.wantFiles(files{kubeletconf.KubeadmConfig: strings.Replace(rewritten, containerd, shimSocket, 1)})
 	b.must(b.uninstall())
-	b.wantFiles(files{kubeadmConfig: rewritten, kubeadmFlags: joined(containerd)[kubeadmFlags]})
+	b.wantFiles(files{kubeletconf.KubeadmConfig: rewritten, kubeletconf.KubeadmFlags: joined(containerd)[kubeletconf.KubeadmFlags]})
 }
 
 func TestUninstallWithoutItsBackups(t *testing.T) {
@@ -180,25 +183,25 @@ func TestUninstallWithoutItsBackups(t *testing.T) {
 		}
 		b.must(b.uninstall())
 		b.wantFiles(joined(custom))
-		b.wantFiles(files{etcUnits + "crishim.service": "", orderDropIn(kubeletService): ""})
+		b.wantFiles(files{kubeletconf.EtcUnits + "crishim.service": "", orderDropIn(service.Kubelet): ""})
 	}
 }
 
 func TestUninstallRestartsAKubeletThatCrashesWithoutItsShim(t *testing.T) {
 	b := joinedBed(t)
 	b.must(b.install())
-	b.pids = map[string]int{shimService: 0, kubeletService: 0}
+	b.pids = map[string]int{service.Shim: 0, service.Kubelet: 0}
 	b.must(b.uninstall())
-	b.wantRestarts(shimService, kubeletService, kubeletService)
+	b.wantRestarts(service.Shim, service.Kubelet, service.Kubelet)
 }
 
 func TestAStoppedKubeletStaysStopped(t *testing.T) {
 	b := joinedBed(t)
-	delete(b.pids, kubeletService)
+	delete(b.pids, service.Kubelet)
 	b.must(b.install())
 	b.wantFiles(joined(shimSocket))
 	b.must(b.uninstall())
-	b.wantRestarts(shimService)
+	b.wantRestarts(service.Shim)
 }
 
 // crashAt ends a run at its nth line of output, each of which follows a step.
@@ -240,7 +243,7 @@ func TestEitherCommandFinishesAfterACrashAtAnyStep(t *testing.T) {
 						b.must(b.install())
 						crashed = b.crashes(step, b.uninstall)
 					}
-					if configured, _, _ := b.KubeletEndpoint(); configured == b.shim() && b.pids[shimService] == 0 {
+					if configured, _, _ := b.KubeletEndpoint(); configured == b.shim() && b.pids[service.Shim] == 0 {
 						t.Fatal("the kubelet points at a shim that is not there")
 					}
 					if then == "install" {
@@ -268,7 +271,7 @@ func TestImage(t *testing.T) {
 			if target, _, err := b.KubeletEndpoint(); err != nil || target != b.shim() {
 				t.Errorf("the kubelet would use %s: %v", target, err)
 			}
-			if link, _ := os.Readlink(b.Root + etcUnits + "sockets.target.wants/crishim.socket"); link != etcUnits+"crishim.socket" {
+			if link, _ := os.Readlink(b.Root + kubeletconf.EtcUnits + "sockets.target.wants/crishim.socket"); link != kubeletconf.EtcUnits+"crishim.socket" {
 				t.Errorf("the socket is enabled by a link to %q", link)
 			}
 			b.must(b.uninstall())
@@ -283,7 +286,7 @@ func TestByHand(t *testing.T) {
 	b.options.SkipKubelet, b.options.BinDir, b.options.Runtime = true, "/opt/bin", "/run/my containerd/100%$HOME.sock"
 	b.must(b.install())
 	const command = `ExecStart=/opt/bin/crishim serve "--runtime-endpoint=unix:///run/my containerd/100%%$$HOME.sock"` + "\n"
-	if unit := b.get(etcUnits + "crishim.service"); !strings.Contains(unit, command) {
+	if unit := b.get(kubeletconf.EtcUnits + "crishim.service"); !strings.Contains(unit, command) {
 		t.Errorf("the unit is:\n%s", unit)
 	}
 	b.options = Options{}
@@ -291,7 +294,7 @@ func TestByHand(t *testing.T) {
 	b.options.SkipKubelet = true
 	b.must(b.uninstall())
 	b.wantSnapshot(before)
-	b.wantRestarts(shimService)
+	b.wantRestarts(service.Shim)
 }
 
 func TestBadOptions(t *testing.T) {
@@ -306,7 +309,7 @@ func TestDryRunShowsADiff(t *testing.T) {
 	b.options.DryRun = true
 	b.must(b.install())
 	for _, want := range []string{
-		"--- " + kubeadmConfig, "-containerRuntimeEndpoint: " + containerd + "\n+containerRuntimeEndpoint: " + shimSocket, "+WatchdogSec=",
+		"--- " + kubeletconf.KubeadmConfig, "-containerRuntimeEndpoint: " + containerd + "\n+containerRuntimeEndpoint: " + shimSocket, "+WatchdogSec=",
 	} {
 		if !strings.Contains(b.out.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &b.out)
@@ -317,12 +320,12 @@ func TestDryRunShowsADiff(t *testing.T) {
 // Every later version must be able to undo an install that wrote format 1.
 func TestUninstallReadsFormat1(t *testing.T) {
 	b := newBed(t, linux, kubeadm(files{
-		kubeadmConfig: "containerRuntimeEndpoint: " + shimSocket + "\n", orderDropIn(kubeletService): "[Unit]\n", "/usr/local/bin/crishim": "first",
+		kubeletconf.KubeadmConfig: "containerRuntimeEndpoint: " + shimSocket + "\n", orderDropIn(service.Kubelet): "[Unit]\n", "/usr/local/bin/crishim": "first",
 	}))
 	b.must(os.CopyFS(b.Root+b.recordDir(), os.DirFS("testdata/format-1")))
 	b.must(b.uninstall())
 	// The blank line can only have come from the backup.
-	b.wantFiles(files{kubeadmConfig: "containerRuntimeEndpoint: /run/containerd/containerd.sock\n\n", orderDropIn(kubeletService): "", "/usr/local/bin/crishim": ""})
+	b.wantFiles(files{kubeletconf.KubeadmConfig: "containerRuntimeEndpoint: /run/containerd/containerd.sock\n\n", orderDropIn(service.Kubelet): "", "/usr/local/bin/crishim": ""})
 }
 
 func TestUnreadableRecordsChangeNothing(t *testing.T) {

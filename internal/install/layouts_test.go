@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/crishim/crishim/internal/install/kubeletconf"
+	"github.com/crishim/crishim/internal/install/service"
 )
 
 const (
@@ -29,12 +32,12 @@ func TestWindowsLayouts(t *testing.T) {
 	for _, l := range []layout{
 		{name: "kubeadm", after: files{kubeletDependencies: "containerd\ncrishim\n"}, files: files{
 			kubeletCommand: runsScript, kubeletDependencies: "containerd\n", startScript: readsFlags,
-			kubeadmFlags: flags("OLD"), kubeadmConfig: "containerRuntimeEndpoint: OLD\r\n", kubeadmInstance: "containerRuntimeEndpoint: \"OLD\"\r\n",
+			kubeletconf.KubeadmFlags: flags("OLD"), kubeletconf.KubeadmConfig: "containerRuntimeEndpoint: OLD\r\n", kubeletconf.KubeadmInstance: "containerRuntimeEndpoint: \"OLD\"\r\n",
 		}},
 		{
 			name:  "saved by Windows PowerShell",
-			files: files{kubeletCommand: runsScript, startScript: inUTF16(readsFlags), kubeadmFlags: inUTF16(flags(containerdPipe))},
-			after: files{kubeadmFlags: inUTF16(flags(shimPipe))},
+			files: files{kubeletCommand: runsScript, startScript: inUTF16(readsFlags), kubeletconf.KubeadmFlags: inUTF16(flags(containerdPipe))},
+			after: files{kubeletconf.KubeadmFlags: inUTF16(flags(shimPipe))},
 		},
 		{name: "a flag", old: "npipe://./pipe/containerd-containerd", upstream: containerdPipe, files: files{
 			kubeletCommand: `"C:\Program Files\kubernetes\kubelet.exe" "--container-runtime-endpoint=OLD" --resolv-conf=""`,
@@ -67,14 +70,14 @@ func TestUnknownWindowsLayoutsGetInstructions(t *testing.T) {
 
 func TestWindowsNodeBeforeItJoins(t *testing.T) {
 	b := newBed(t, windows, files{kubeletCommand: runsScript, startScript: readsFlags})
-	delete(b.pids, kubeletService)
+	delete(b.pids, service.Kubelet)
 	b.must(b.install())
-	b.wantRestarts(shimService)
+	b.wantRestarts(service.Shim)
 	if !strings.Contains(b.out.String(), "--cri-socket) to "+shimPipe) {
 		t.Errorf("no advice in:\n%s", &b.out)
 	}
-	b.put(kubeadmFlags, `KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=`+shimPipe+`"`)
+	b.put(kubeletconf.KubeadmFlags, `KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=`+shimPipe+`"`)
 	b.put(kubeletDependencies, "crishim\nadded-later\n")
 	b.must(b.uninstall())
-	b.wantFiles(files{kubeadmFlags: `KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=` + containerdPipe + `"`, kubeletDependencies: "added-later\n"})
+	b.wantFiles(files{kubeletconf.KubeadmFlags: `KUBELET_KUBEADM_ARGS="--container-runtime-endpoint=` + containerdPipe + `"`, kubeletDependencies: "added-later\n"})
 }

@@ -5,6 +5,8 @@ package install
 import (
 	"maps"
 	"testing"
+
+	"github.com/crishim/crishim/internal/install/kubeletconf"
 )
 
 const (
@@ -32,7 +34,7 @@ ExecStart=/usr/bin/kubelet $KUBECONFIG_ARGS $CONFIG_ARGS $KUBELET_KUBEADM_ARGS $
 	return tree
 }
 
-func withConfig(text string) files { return kubeadm(files{kubeadmConfig: text}) }
+func withConfig(text string) files { return kubeadm(files{kubeletconf.KubeadmConfig: text}) }
 
 func withUnit(execStart string, own files) files {
 	tree := files{adminsUnit: "[Service]\nExecStart=" + execStart + "\n"}
@@ -42,7 +44,7 @@ func withUnit(execStart string, own files) files {
 
 // overridden is the one change to a node whose own files are left alone.
 func overridden(execStart string) files {
-	return files{kubeletOverride: overrideHeading + execStart + " --container-runtime-endpoint=NEW\n"}
+	return files{kubeletconf.KubeletOverride: kubeletconf.OverrideHeading + execStart + " --container-runtime-endpoint=NEW\n"}
 }
 
 const k3sOverride = "# Written by `crishim install`.\nkubelet-arg+:\n  - container-runtime-endpoint=NEW\n"
@@ -50,17 +52,17 @@ const k3sOverride = "# Written by `crishim install`.\nkubelet-arg+:\n  - contain
 func TestLinuxLayouts(t *testing.T) {
 	for _, l := range []layout{
 		{name: "kubeadm to 1.33", old: "unix:///var/run/containerd/containerd.sock", files: kubeadm(files{
-			kubeadmFlags:  "KUBELET_KUBEADM_ARGS=\"--container-runtime-endpoint=OLD --node-ip=192.0.2.1\"\n",
-			kubeadmConfig: heading + "containerRuntimeEndpoint: \"\"\n",
+			kubeletconf.KubeadmFlags:  "KUBELET_KUBEADM_ARGS=\"--container-runtime-endpoint=OLD --node-ip=192.0.2.1\"\n",
+			kubeletconf.KubeadmConfig: heading + "containerRuntimeEndpoint: \"\"\n",
 		})},
 		{name: "kubeadm from 1.34", files: kubeadm(files{
-			kubeadmFlags:    `KUBELET_KUBEADM_ARGS=""`,
-			kubeadmConfig:   heading + "# containerRuntimeEndpoint: " + containerd + "\ncontainerRuntimeEndpoint:   OLD  # why\n",
-			kubeadmInstance: heading + "containerRuntimeEndpoint: \"OLD\"\n",
+			kubeletconf.KubeadmFlags:    `KUBELET_KUBEADM_ARGS=""`,
+			kubeletconf.KubeadmConfig:   heading + "# containerRuntimeEndpoint: " + containerd + "\ncontainerRuntimeEndpoint:   OLD  # why\n",
+			kubeletconf.KubeadmInstance: heading + "containerRuntimeEndpoint: \"OLD\"\n",
 		})},
 		{name: "a flag over another endpoint", old: "/opt/containerd.sock", upstream: "unix:///opt/containerd.sock", files: kubeadm(files{
-			"/etc/default/kubelet": "#KUBELET_EXTRA_ARGS=--container-runtime-endpoint=/opt/containerd.sock\nKUBELET_EXTRA_ARGS='--v=2\n  --container_runtime_endpoint OLD'\n",
-			kubeadmConfig:          heading + "containerRuntimeEndpoint: unix:///run/crio/crio.sock\n",
+			"/etc/default/kubelet":    "#KUBELET_EXTRA_ARGS=--container-runtime-endpoint=/opt/containerd.sock\nKUBELET_EXTRA_ARGS='--v=2\n  --container_runtime_endpoint OLD'\n",
+			kubeletconf.KubeadmConfig: heading + "containerRuntimeEndpoint: unix:///run/crio/crio.sock\n",
 		})},
 		{name: "the image service too", files: withConfig(heading + "imageServiceEndpoint: OLD\ncontainerRuntimeEndpoint: 'OLD'\n")},
 		{name: "an image service of its own", files: withConfig(heading + "imageServiceEndpoint: unix:///run/stargz.sock\ncontainerRuntimeEndpoint: OLD\n")},
@@ -78,17 +80,17 @@ func TestLinuxLayouts(t *testing.T) {
 			after: withUnit("/usr/bin/kubelet --container-runtime-endpoint=NEW\nEnvironment=CRI="+containerd, nil),
 		},
 		{name: "a link, which stays in the tree", files: kubeadm(files{
-			kubeadmConfig: "->/etc/kubelet.yaml", "/etc/kubelet.yaml": heading + "containerRuntimeEndpoint: OLD\n",
+			kubeletconf.KubeadmConfig: "->/etc/kubelet.yaml", "/etc/kubelet.yaml": heading + "containerRuntimeEndpoint: OLD\n",
 		})},
 		{name: "a masked drop-in", files: kubeadm(files{
 			"/etc/systemd/system/kubelet.service.d/10-kubeadm.conf": "->/dev/null", adminsUnit: "[Service]\nExecStart=kubelet --container-runtime-endpoint=OLD\n",
 		})},
-		{name: "the default, in YAML", files: withConfig(heading + "# last"), after: files{kubeadmConfig: heading + "# last\ncontainerRuntimeEndpoint: NEW\n"}},
-		{name: "the default, before an end mark", files: withConfig("a: 1\nb: 2\n...\n"), after: files{kubeadmConfig: "a: 1\ncontainerRuntimeEndpoint: NEW\nb: 2\n...\n"}},
-		{name: "the default, empty", files: withConfig("containerRuntimeEndpoint: # none\nb: 2\n"), after: files{kubeadmConfig: "containerRuntimeEndpoint: NEW # none\nb: 2\n"}},
+		{name: "the default, in YAML", files: withConfig(heading + "# last"), after: files{kubeletconf.KubeadmConfig: heading + "# last\ncontainerRuntimeEndpoint: NEW\n"}},
+		{name: "the default, before an end mark", files: withConfig("a: 1\nb: 2\n...\n"), after: files{kubeletconf.KubeadmConfig: "a: 1\ncontainerRuntimeEndpoint: NEW\nb: 2\n...\n"}},
+		{name: "the default, empty", files: withConfig("containerRuntimeEndpoint: # none\nb: 2\n"), after: files{kubeletconf.KubeadmConfig: "containerRuntimeEndpoint: NEW # none\nb: 2\n"}},
 		{
 			name: "the default, in JSON", files: withConfig("{\n  \"a\": 1,\n  \"b\": 2\n}"),
-			after: files{kubeadmConfig: "{\n  \"a\": 1,\n  \"containerRuntimeEndpoint\": \"NEW\",\n  \"b\": 2\n}"},
+			after: files{kubeletconf.KubeadmConfig: "{\n  \"a\": 1,\n  \"containerRuntimeEndpoint\": \"NEW\",\n  \"b\": 2\n}"},
 		},
 		{
 			name: "the default, with no configuration", files: withUnit("/usr/bin/kubelet \\\n  --v=2 \\\n\nRestart=always", nil),
@@ -107,30 +109,30 @@ func TestLinuxLayouts(t *testing.T) {
 			after: overridden("kubelet --container-runtime-endpoint=unix://'/run/containerd/containerd.sock'"),
 		},
 		{
-			name: "EKS, which writes its files at each boot", files: withUnit("/usr/bin/kubelet $ARGS\nEnvironmentFile="+eksEnvironment, files{
-				eksEnvironment: `ARGS="--config=/etc/kubernetes/kubelet/config.json"`, "/etc/kubernetes/kubelet/config.json": `{"containerRuntimeEndpoint": "` + containerd + `"}`,
+			name: "EKS, which writes its files at each boot", files: withUnit("/usr/bin/kubelet $ARGS\nEnvironmentFile="+kubeletconf.EKSEnvironment, files{
+				kubeletconf.EKSEnvironment: `ARGS="--config=/etc/kubernetes/kubelet/config.json"`, "/etc/kubernetes/kubelet/config.json": `{"containerRuntimeEndpoint": "` + containerd + `"}`,
 			}),
 			after: overridden("/usr/bin/kubelet $ARGS"),
 		},
 		{
 			name: "GCE, which does too", files: withUnit("/home/kubernetes/bin/kubelet $OPTS\nEnvironmentFile=-/etc/default/kubelet", files{
-				gceHome + "kube-env": "", "/etc/default/kubelet": `OPTS="--container-runtime-endpoint=` + containerd + `"`,
+				kubeletconf.GCEHome + "kube-env": "", "/etc/default/kubelet": `OPTS="--container-runtime-endpoint=` + containerd + `"`,
 			}),
 			after: overridden("/home/kubernetes/bin/kubelet $OPTS"),
 		},
 		{
-			name: "k3s", service: "k3s", upstream: rancherContainerd, files: files{
-				etcUnits + "k3s.service":       "[Service]\nExecStart=/usr/local/bin/k3s \\\n    server \\\n\t'--disable=traefik' \\\n",
-				"/etc/rancher/k3s/config.yaml": "kubelet-arg:\n  - max-pods=200\n",
+			name: "k3s", service: "k3s", upstream: kubeletconf.RancherContainerd, files: files{
+				kubeletconf.EtcUnits + "k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s \\\n    server \\\n\t'--disable=traefik' \\\n",
+				"/etc/rancher/k3s/config.yaml":       "kubelet-arg:\n  - max-pods=200\n",
 			},
 			after: files{"/etc/rancher/k3s/config.yaml.d/zz-crishim.yaml": k3sOverride},
 		},
 		{
 			name: "RKE2 with a containerd of its own choice", service: "rke2-agent", upstream: containerd, files: files{
-				"/usr/local/lib/systemd/system/rke2-server.service":     "[Service]\nExecStart=/usr/local/bin/rke2 server\n",
-				"/usr/local/lib/systemd/system/rke2-agent.service":      "[Service]\nExecStart=/usr/local/bin/rke2 agent\n",
-				etcUnits + "multi-user.target.wants/rke2-agent.service": "->/usr/local/lib/systemd/system/rke2-agent.service",
-				"/etc/rancher/rke2/config.yaml.d/50-runtime.yml":        "container-runtime-endpoint: " + containerd + "\n",
+				"/usr/local/lib/systemd/system/rke2-server.service":                 "[Service]\nExecStart=/usr/local/bin/rke2 server\n",
+				"/usr/local/lib/systemd/system/rke2-agent.service":                  "[Service]\nExecStart=/usr/local/bin/rke2 agent\n",
+				kubeletconf.EtcUnits + "multi-user.target.wants/rke2-agent.service": "->/usr/local/lib/systemd/system/rke2-agent.service",
+				"/etc/rancher/rke2/config.yaml.d/50-runtime.yml":                    "container-runtime-endpoint: " + containerd + "\n",
 			},
 			after: files{"/etc/rancher/rke2/config.yaml.d/zz-crishim.yaml": k3sOverride},
 		},
@@ -143,9 +145,9 @@ func TestUnknownLinuxLayoutsGetInstructions(t *testing.T) {
 	checkUnknown(t, linux, map[string]files{
 		"no kubelet.service":                       {},
 		"kubelet.service starts":                   withUnit("/usr/bin/docker logs -f kubelet", nil),
-		"--kubelet-arg=container-runtime-endpoint": {etcUnits + "k3s.service": "[Service]\nExecStart=k3s server --kubelet-arg max-pods=200\n"},
-		"--kubelet-extra-args":                     {etcUnits + "k0sworker.service": "[Service]\nExecStart=k0s worker\n"},
-		"microk8s/current/args/kubelet":            {etcUnits + "snap.microk8s.daemon-kubelite.service": "[Service]\nExecStart=snap run microk8s.daemon-kubelite\n"},
+		"--kubelet-arg=container-runtime-endpoint": {kubeletconf.EtcUnits + "k3s.service": "[Service]\nExecStart=k3s server --kubelet-arg max-pods=200\n"},
+		"--kubelet-extra-args":                     {kubeletconf.EtcUnits + "k0sworker.service": "[Service]\nExecStart=k0s worker\n"},
+		"microk8s/current/args/kubelet":            {kubeletconf.EtcUnits + "snap.microk8s.daemon-kubelite.service": "[Service]\nExecStart=snap run microk8s.daemon-kubelite\n"},
 		"through a wrapper":                        withUnit(`/bin/sh -c "kubelet $ARGS"`, nil),
 		"was not found":                            withUnit("kubelet --config=/etc/missing.yaml", nil),
 		"is not supported":                         withUnit("kubelet --container-runtime-endpoint=tcp://127.0.0.1:1", nil),

@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
+
+	"github.com/crishim/crishim/internal/install/filetx"
+	"github.com/crishim/crishim/internal/install/kubeletconf"
 )
 
 const recordFormat = 1
@@ -31,8 +33,8 @@ type record struct {
 
 // entry is one changed path. With neither Backup nor Link it did not exist before.
 type entry struct {
-	Path string `json:"path"`
-	Kind kind   `json:"kind"`
+	Path string      `json:"path"`
+	Kind filetx.Kind `json:"kind"`
 	// Backup names the original's copy in the record's directory.
 	Backup string      `json:"backup,omitempty"`
 	Mode   fs.FileMode `json:"mode,omitempty"`
@@ -56,11 +58,11 @@ func (n Node) recordPath() string { return n.recordDir() + "/record.json" }
 // loadRecord returns the zero record if there is none.
 func (n Node) loadRecord() (record, error) {
 	var loaded record
-	file, err := n.tree().read(n.recordPath(), kindShim)
-	if err != nil || !file.exists {
+	file, err := n.tree().Read(n.recordPath(), filetx.KindShim)
+	if err != nil || !file.Exists {
 		return loaded, err
 	}
-	if loaded, err = n.parseRecord(file.data); err != nil {
+	if loaded, err = n.parseRecord(file.Data); err != nil {
 		return loaded, fmt.Errorf("%s: %w", n.recordPath(), err)
 	}
 	return loaded, nil
@@ -87,12 +89,12 @@ func (n Node) checkRecord(r record) error {
 		return fmt.Errorf("format %d", r.Format)
 	}
 	for _, text := range []string{r.Previous, r.Upstream} {
-		if _, err := n.parseEndpoint(text); err != nil {
+		if _, err := n.conf().ParseEndpoint(text); err != nil {
 			return err
 		}
 	}
 	for _, file := range r.Files {
-		if !file.Kind.isOurs() && !file.Kind.holdsEndpoint() && file.Kind != kindDependencies {
+		if !file.Kind.IsOurs() && !file.Kind.HoldsEndpoint() && file.Kind != filetx.KindDependencies {
 			return fmt.Errorf("%q has the unknown kind %q", file.Path, file.Kind)
 		}
 	}
@@ -103,7 +105,7 @@ func (n Node) saveRecord(r record) error {
 	r.Format = recordFormat
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err == nil {
-		err = n.tree().write(n.recordPath(), kindShim, fileOf(append(data, '\n'), 0o600))
+		err = n.tree().Write(n.recordPath(), filetx.KindShim, filetx.FileOf(append(data, '\n'), 0o600))
 	}
 	if err != nil {
 		return fmt.Errorf("save the install record: %w", err)
@@ -113,26 +115,26 @@ func (n Node) saveRecord(r record) error {
 
 func backupName(file string, data []byte) string {
 	const digits = 16
-	return digest(data)[:digits] + "-" + path.Base(file)
+	return filetx.Digest(data)[:digits] + "-" + path.Base(file)
 }
 
 // remember adds a change to the record and saves what uninstall must put back.
-func (n Node) remember(r *record, c *change) error {
-	original := c.before
-	i := slices.IndexFunc(r.Files, func(e entry) bool { return e.Path == c.path })
+func (n Node) remember(r *record, c *filetx.Change) error {
+	original := c.Before
+	i := slices.IndexFunc(r.Files, func(e entry) bool { return e.Path == c.Path })
 	if i < 0 {
 		i, r.Files = len(r.Files), append(r.Files, entry{})
 	} else {
 		var err error
-		if original, err = n.restored(*r, r.Files[i], c.before); err != nil {
+		if original, err = n.restored(*r, r.Files[i], c.Before); err != nil {
 			return err
 		}
 	}
-	saved := entry{Path: c.path, Kind: c.kind, Mode: original.mode, Link: original.link, SHA256: digest(c.after.data), Added: c.added}
-	if original.exists && original.link == "" {
-		saved.Backup = backupName(c.path, original.data)
-		if err := n.tree().write(n.recordDir()+"/"+saved.Backup, kindShim, fileOf(original.data, 0o600)); err != nil {
-			return fmt.Errorf("back up %s: %w", c.path, err)
+	saved := entry{Path: c.Path, Kind: c.Kind, Mode: original.Mode, Link: original.Link, SHA256: filetx.Digest(c.After.Data), Added: c.Added}
+	if original.Exists && original.Link == "" {
+		saved.Backup = backupName(c.Path, original.Data)
+		if err := n.tree().Write(n.recordDir()+"/"+saved.Backup, filetx.KindShim, filetx.FileOf(original.Data, 0o600)); err != nil {
+			return fmt.Errorf("back up %s: %w", c.Path, err)
 		}
 	}
 	r.Files[i] = saved
@@ -140,34 +142,34 @@ func (n Node) remember(r *record, c *change) error {
 }
 
 // original reads an entry's backup. It is not intact if that is lost or damaged.
-func (n Node) original(e entry) (original content, intact bool) {
+func (n Node) original(e entry) (original filetx.Content, intact bool) {
 	if e.Backup == "" {
-		return content{exists: e.Link != "", link: e.Link}, true
+		return filetx.Content{Exists: e.Link != "", Link: e.Link}, true
 	}
-	backup, err := n.tree().read(n.recordDir()+"/"+path.Base(e.Backup), kindShim)
-	if err != nil || !backup.exists || backupName(e.Path, backup.data) != e.Backup {
-		return content{}, false
+	backup, err := n.tree().Read(n.recordDir()+"/"+path.Base(e.Backup), filetx.KindShim)
+	if err != nil || !backup.Exists || backupName(e.Path, backup.Data) != e.Backup {
+		return filetx.Content{}, false
 	}
-	return fileOf(backup.data, e.Mode), true
+	return filetx.FileOf(backup.Data, e.Mode), true
 }
 
 // restored is what a path should hold without crishim: its original bytes, or
 // for a file that was edited since, its present ones with the endpoint changed back.
-func (n Node) restored(r record, e entry, now content) (content, error) {
+func (n Node) restored(r record, e entry, now filetx.Content) (filetx.Content, error) {
 	original, intact := n.original(e)
 	switch {
-	case e.Kind.isOurs():
+	case e.Kind.IsOurs():
 		return original, nil
-	case !now.exists:
+	case !now.Exists:
 		return now, nil
-	case intact && original.exists && digest(now.data) == e.SHA256:
-		return fileOf(original.data, now.mode), nil
-	case e.Kind == kindDependencies:
-		return edited(now, withoutShimDependency)
+	case intact && original.Exists && filetx.Digest(now.Data) == e.SHA256:
+		return filetx.FileOf(original.Data, now.Mode), nil
+	case e.Kind == filetx.KindDependencies:
+		return filetx.Edited(now, withoutShimDependency)
 	}
-	originalText, _, _ := decode(original.data)
-	now, err := edited(now, func(text string) (string, error) {
-		return n.pointBack(withoutAdded(text, e), originalText, e.Kind, r.Previous)
+	originalText, _, _ := filetx.Decode(original.Data)
+	now, err := filetx.Edited(now, func(text string) (string, error) {
+		return n.conf().PointBack(kubeletconf.WithoutAdded(text, e.Added, e.Kind), originalText, e.Kind, r.Previous)
 	})
 	if err != nil {
 		return now, fmt.Errorf("change the endpoint back in %s: %w", e.Path, err)
@@ -175,68 +177,24 @@ func (n Node) restored(r record, e entry, now content) (content, error) {
 	return now, nil
 }
 
-// withoutAdded takes out what install inserted, if the rest still stands without it.
-func withoutAdded(text string, e entry) string {
-	added := e.Added
-	if strings.HasSuffix(added, "\n") {
-		// A line break in front may by now end a line that others follow.
-		added = strings.TrimLeft(added, "\r\n")
-	}
-	before, after, found := strings.Cut(text, added)
-	if added == "" || !found {
-		return text
-	}
-	if e.Kind == kindConfig {
-		if isComment(before[strings.LastIndexByte(before, '\n')+1:]) {
-			return text
-		}
-		if _, err := parseConfig(before + after); err != nil {
-			return text
-		}
-	}
-	return before + after
-}
-
-// pointBack replaces the shim's endpoint, in the original's own spelling if
-// that has as many places.
-func (n Node) pointBack(text, original string, as kind, previous string) (string, error) {
-	places, err := findPlaces(text, as)
-	if err != nil {
-		return "", err
-	}
-	originals, _ := findPlaces(original, as)
-	return replacePlaces(text, places, func(i int, old string) string {
-		if !names(places[i].value, n.shim()) {
-			return ""
-		}
-		if len(originals) == len(places) && old != "" {
-			was := originals[i]
-			if target, err := n.parseEndpoint(previous); err == nil && names(was.value, target) || strings.HasPrefix(was.value, "$") {
-				return original[was.start:was.end]
-			}
-		}
-		return spell(previous, old, as)
-	}), nil
-}
-
 // dropRecord removes the record, its backups and the directories made for the install.
 func (n Node) dropRecord(r record) error {
 	t := n.tree()
 	// The record goes first, so that it never names a backup that is gone.
-	if err := t.write(n.recordPath(), kindShim, content{}); err != nil {
+	if err := t.Write(n.recordPath(), filetx.KindShim, filetx.Content{}); err != nil {
 		return err
 	}
-	backups, err := t.list(n.recordDir())
+	backups, err := t.List(n.recordDir())
 	if err != nil {
 		return err
 	}
 	for _, backup := range backups {
-		if err := t.write(n.recordDir()+"/"+backup.Name(), kindShim, content{}); err != nil {
+		if err := t.Write(n.recordDir()+"/"+backup.Name(), filetx.KindShim, filetx.Content{}); err != nil {
 			return err
 		}
 	}
 	for _, made := range slices.Backward(slices.Sorted(slices.Values(r.Directories))) {
-		t.removeIfEmpty(made)
+		t.RemoveIfEmpty(made)
 	}
 	return nil
 }

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/crishim/crishim/internal/daemon/admin"
+	"github.com/crishim/crishim/internal/install/filetx"
+	"github.com/crishim/crishim/internal/install/kubeletconf"
+	"github.com/crishim/crishim/internal/install/service"
 	"github.com/crishim/crishim/internal/store"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 	"github.com/crishim/crishim/internal/sys/lock"
@@ -46,19 +49,19 @@ type kubeletBefore struct {
 	health string
 }
 
-func (n Node) prepareRestart(ctx context.Context, k kubelet) (kubeletBefore, error) {
+func (n Node) prepareRestart(ctx context.Context, k kubeletconf.Kubelet) (kubeletBefore, error) {
 	if n.System == nil {
 		return kubeletBefore{}, nil
 	}
-	service := cmp.Or(k.service, kubeletService)
-	status, err := n.System.Status(ctx, service)
+	name := cmp.Or(k.Service, service.Kubelet)
+	status, err := n.System.Status(ctx, name)
 	if err != nil {
 		return kubeletBefore{}, err
 	}
 	// A kubelet that waits for kubeadm exits every few seconds.
-	before := kubeletBefore{service: service, running: status.PID != 0 && !k.beforeJoin, wanted: status.Exists && !status.Stopped && !k.beforeJoin}
-	if before.running && k.health != "" && n.System.Healthy(ctx, k.health) == nil {
-		before.health = k.health
+	before := kubeletBefore{service: name, running: status.PID != 0 && !k.BeforeJoin, wanted: status.Exists && !status.Stopped && !k.BeforeJoin}
+	if before.running && k.Health != "" && n.System.Healthy(ctx, k.Health) == nil {
+		before.health = k.Health
 	}
 	return before, nil
 }
@@ -70,27 +73,27 @@ type transaction struct {
 	shimRan bool
 	// from and to are the shim before and after, for a hand-over. from is empty if there is no record of it.
 	from, to                    record
-	written                     []*change
+	written                     []*filetx.Change
 	shimTouched, kubeletTouched bool
 }
 
-func (tx *transaction) write(ctx context.Context, changes []*change) error {
+func (tx *transaction) write(ctx context.Context, changes []*filetx.Change) error {
 	for _, c := range changes {
-		now, err := tx.tree().read(c.path, c.kind)
-		if err == nil && now.equal(c.after) {
+		now, err := tx.tree().Read(c.Path, c.Kind)
+		if err == nil && now.Equal(c.After) {
 			continue // The same file under a second name.
 		}
-		if err == nil && !now.equal(c.before) {
+		if err == nil && !now.Equal(c.Before) {
 			err = errors.New("another program has just changed it")
 		}
 		if err == nil {
-			err = tx.tree().write(c.path, c.kind, c.after)
+			err = tx.tree().Write(c.Path, c.Kind, c.After)
 		}
 		if err != nil {
-			return fmt.Errorf("change %s: %w", c.path, err)
+			return fmt.Errorf("change %s: %w", c.Path, err)
 		}
 		tx.written = append(tx.written, c)
-		tx.say("%s %s", c.verb(), printablePath(c.path))
+		tx.say("%s %s", c.Verb(), printablePath(c.Path))
 	}
 	return tx.reload(ctx)
 }
@@ -116,7 +119,7 @@ func (n Node) answers(ctx context.Context, target endpoint.Endpoint) error {
 func (tx *transaction) upgradeShim(ctx context.Context) error {
 	err := tx.handOver(ctx, tx.from, tx.to)
 	if errors.Is(err, admin.ErrSuccessorFailed) {
-		return fmt.Errorf("%w (%s)", err, tx.logsOf(shimService))
+		return fmt.Errorf("%w (%s)", err, tx.logsOf(service.Shim))
 	}
 	if err != nil {
 		return tx.restartShim(ctx)
@@ -148,7 +151,7 @@ func (tx *transaction) restartShim(ctx context.Context) error {
 	tx.shimTouched = true
 	ctx, cancel := context.WithTimeout(ctx, tx.Timeout)
 	defer cancel()
-	if err := tx.System.Restart(ctx, shimService); err != nil {
+	if err := tx.System.Restart(ctx, service.Shim); err != nil {
 		return tx.shimIsSilent(err)
 	}
 	return tx.awaitShim(ctx)
@@ -157,14 +160,14 @@ func (tx *transaction) restartShim(ctx context.Context) error {
 func (tx *transaction) awaitShim(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, tx.Timeout)
 	defer cancel()
-	if err := until(ctx, func() error { return tx.answers(ctx, tx.shim()) }); err != nil {
+	if err := service.Until(ctx, func() error { return tx.answers(ctx, tx.shim()) }); err != nil {
 		return tx.shimIsSilent(err)
 	}
 	return nil
 }
 
 func (tx *transaction) shimIsSilent(cause error) error {
-	return fmt.Errorf("crishim does not answer on %s (%s): %w", tx.shim(), tx.logsOf(shimService), cause)
+	return fmt.Errorf("crishim does not answer on %s (%s): %w", tx.shim(), tx.logsOf(service.Shim), cause)
 }
 
 // restartKubelet waits until one process has stayed up, and healthy, for
@@ -179,7 +182,7 @@ func (tx *transaction) restartKubelet(ctx context.Context) error {
 	}
 	var pid int
 	var since time.Time
-	err := until(ctx, func() error {
+	err := service.Until(ctx, func() error {
 		now, err := tx.kubeletProcess(ctx)
 		if now != pid {
 			pid, since = now, time.Now()
@@ -212,42 +215,21 @@ func (tx *transaction) kubeletProcess(ctx context.Context) (pid int, err error) 
 	return status.PID, nil
 }
 
-func (n Node) logsOf(service string) string {
+func (n Node) logsOf(name string) string {
 	switch {
 	case n.OS != windows:
-		return "see journalctl -u " + service
-	case service == shimService:
+		return "see journalctl -u " + name
+	case name == service.Shim:
 		return "see its log in " + store.DefaultDir(windows)
 	default:
 		return "see its log"
 	}
 }
 
-// until polls check, and returns its last complaint when ctx ends.
-func until(ctx context.Context, check func() error) error {
-	const interval = 50 * time.Millisecond
-	complaint := check()
-	for pause := interval; complaint != nil; pause = min(2*pause, 10*interval) {
-		select {
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return errors.New("interrupted")
-			}
-			return complaint
-		case <-time.After(pause):
-		}
-		// A check that the deadline cut short says less than the one before it.
-		if err := check(); err == nil || ctx.Err() == nil {
-			complaint = err
-		}
-	}
-	return nil
-}
-
 // rollBack undoes the kubelet's part first, so that it never points at a shim
 // that is gone. An earlier version of the shim is started again.
 func (tx *transaction) rollBack(ctx context.Context) error {
-	shim, kubelet := (&plan{changes: tx.written}).split()
+	shim, kubelet := (&filetx.Plan{Changes: tx.written}).Split()
 	if err := tx.undo(ctx, kubelet); err != nil {
 		return err
 	}
@@ -267,10 +249,10 @@ func (tx *transaction) rollBack(ctx context.Context) error {
 	return errors.Join(kubeletErr, err)
 }
 
-func (tx *transaction) undo(ctx context.Context, changes []*change) error {
-	var reversed []*change
+func (tx *transaction) undo(ctx context.Context, changes []*filetx.Change) error {
+	var reversed []*filetx.Change
 	for _, c := range slices.Backward(changes) {
-		reversed = append(reversed, &change{path: c.path, kind: c.kind, before: c.after, after: c.before})
+		reversed = append(reversed, &filetx.Change{Path: c.Path, Kind: c.Kind, Before: c.After, After: c.Before})
 	}
 	return tx.write(ctx, reversed)
 }

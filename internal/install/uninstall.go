@@ -1,11 +1,14 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/crishim/crishim/internal/install/filetx"
+	"github.com/crishim/crishim/internal/install/kubeletconf"
+	"github.com/crishim/crishim/internal/install/service"
 )
 
 // Uninstall points the kubelet back at its runtime and removes what Install
@@ -20,12 +23,12 @@ func (n Node) Uninstall(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	p := &plan{tree: n.tree()}
+	p := &filetx.Plan{Tree: n.tree()}
 	k, err := n.planUninstall(p, installed, options)
 	switch {
 	case err != nil:
 		return err
-	case len(p.changes) == 0 && installed.Format == 0:
+	case len(p.Changes) == 0 && installed.Format == 0:
 		n.say("crishim is not installed. Nothing was changed.")
 		return nil
 	case options.DryRun:
@@ -40,46 +43,46 @@ func (n Node) Uninstall(ctx context.Context, options Options) error {
 	return nil
 }
 
-func (n Node) planUninstall(p *plan, installed record, options Options) (kubelet, error) {
+func (n Node) planUninstall(p *filetx.Plan, installed record, options Options) (kubeletconf.Kubelet, error) {
 	previous, _ := n.endpointsOf(installed, p)
 	files := installed.Files
 	if installed.Format == 0 {
 		files = n.filesWithoutRecord()
 	}
 	for _, file := range slices.Backward(files) {
-		now, err := p.tree.read(file.Path, file.Kind)
+		now, err := p.Tree.Read(file.Path, file.Kind)
 		if err != nil {
-			return kubelet{}, err
+			return kubeletconf.Kubelet{}, err
 		}
 		restored, err := n.restored(installed, file, now)
 		if err != nil {
-			return kubelet{}, err
+			return kubeletconf.Kubelet{}, err
 		}
-		if err := p.set(file.Path, file.Kind, restored); err != nil {
-			return kubelet{}, err
+		if err := p.Set(file.Path, file.Kind, restored); err != nil {
+			return kubeletconf.Kubelet{}, err
 		}
-		if file.Kind.holdsEndpoint() && !file.Kind.isOurs() && digest(now.data) != file.SHA256 && !now.equal(restored) {
-			p.note("%s was edited after the install, so only its endpoint changes back.", file.Path)
+		if file.Kind.HoldsEndpoint() && !file.Kind.IsOurs() && filetx.Digest(now.Data) != file.SHA256 && !now.Equal(restored) {
+			p.Note("%s was edited after the install, so only its endpoint changes back.", file.Path)
 		}
 	}
 	if options.SkipKubelet {
-		return kubelet{}, nil
+		return kubeletconf.Kubelet{}, nil
 	}
 	// kubeadm, or the admin, may have put the shim's endpoint in further places.
-	k, err := n.findKubelet(p)
+	k, err := n.conf().FindKubelet(p)
 	if err == nil {
-		if err = k.repoint(p, n.shim(), previous, func(string) bool { return true }); err == nil {
-			k, err = n.findKubelet(p)
+		if err = k.Repoint(p, n.shim(), previous, func(string) bool { return true }); err == nil {
+			k, err = n.conf().FindKubelet(p)
 		}
 	}
-	if err == nil && sameEndpoint(k.endpoint, n.shim()) {
-		err = unknownLayout("the endpoint comes from %s, written in a way that crishim cannot change", k.source)
+	if err == nil && kubeletconf.SameEndpoint(k.Endpoint, n.shim()) {
+		err = filetx.UnknownLayout("the endpoint comes from %s, written in a way that crishim cannot change", k.Source)
 	}
-	layout, unknown := errors.AsType[*LayoutError](err)
+	layout, unknown := errors.AsType[*filetx.LayoutError](err)
 	switch {
 	case !unknown:
 		return k, err
-	case len(p.changes) == 0 && installed.Format == 0:
+	case len(p.Changes) == 0 && installed.Format == 0:
 		return k, nil
 	default:
 		return k, fmt.Errorf("%w.\nThe kubelet may still need crishim, so nothing was changed. "+
@@ -91,30 +94,29 @@ func (n Node) planUninstall(p *plan, installed record, options Options) (kubelet
 // because nothing says who put it there.
 func (n Node) filesWithoutRecord() []entry {
 	var files []entry
-	for _, file := range n.serviceFiles("crishim", n.containerd()) {
-		files = append(files, entry{Path: file.path, Kind: kindShim})
+	for _, file := range n.serviceFiles("crishim", n.conf().Containerd()) {
+		files = append(files, entry{Path: file.path, Kind: filetx.KindShim})
 	}
 	if n.OS == windows {
-		return append(files, entry{Path: settingPath(kubeletService, dependenciesSetting), Kind: kindDependencies})
+		return append(files, entry{Path: filetx.SettingPath(service.Kubelet, service.DependenciesSetting), Kind: filetx.KindDependencies})
 	}
-	started, _ := n.systemdLaunch(&plan{tree: n.tree()})
-	files = append(files, entry{Path: orderDropIn(cmp.Or(started.service, kubeletService)), Kind: kindOrder})
-	return append(files, entry{Path: cmp.Or(started.override.path, kubeletOverride), Kind: kindOverride})
+	kubelet, override := n.conf().OwnFiles(&filetx.Plan{Tree: n.tree()})
+	return append(files, entry{Path: orderDropIn(kubelet), Kind: filetx.KindOrder}, entry{Path: override, Kind: filetx.KindOverride})
 }
 
 // remove never rolls back: it is what an admin runs when the shim is the
 // trouble. The shim stops only after the kubelet has left it.
-func (n Node) remove(ctx context.Context, p *plan, installed record, k kubelet) error {
-	shim, kubelet := p.split()
+func (n Node) remove(ctx context.Context, p *filetx.Plan, installed record, k kubeletconf.Kubelet) error {
+	shim, kubelet := p.Split()
 	restart, err := n.prepareRestart(ctx, k)
 	if err != nil {
 		return err
 	}
-	owed := n.System != nil && (installed.KubeletOwed || movesEndpoint(kubelet) && restart.wanted)
+	owed := n.System != nil && (installed.KubeletOwed || filetx.MovesEndpoint(kubelet) && restart.wanted)
 	if installed.Format != 0 {
 		installed.Unfinished, installed.KubeletOwed = true, owed
 		if err := n.saveRecord(installed); err != nil {
-			p.note("%v. Going on without it.", err)
+			p.Note("%v. Going on without it.", err)
 		}
 	}
 	tx := &transaction{Node: n, kubelet: restart}
@@ -124,8 +126,8 @@ func (n Node) remove(ctx context.Context, p *plan, installed record, k kubelet) 
 	var kubeletErr error
 	if owed {
 		kubeletErr = tx.restartKubelet(ctx)
-	} else if n.System != nil && movesEndpoint(kubelet) {
-		p.note("The kubelet is not running, and was not started.")
+	} else if n.System != nil && filetx.MovesEndpoint(kubelet) {
+		p.Note("The kubelet is not running, and was not started.")
 	}
 	if ctx.Err() != nil || errors.Is(kubeletErr, errNotRestarted) {
 		return errors.Join(kubeletErr, errors.New("crishim was left running; run `crishim uninstall` again to finish"))

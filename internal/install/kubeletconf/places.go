@@ -1,4 +1,4 @@
-package install
+package kubeletconf
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/crishim/crishim/internal/install/filetx"
 )
 
 const (
@@ -25,8 +27,8 @@ type place struct {
 	value      string
 }
 
-func findPlaces(text string, as kind) ([]place, error) {
-	if as == kindConfig {
+func findPlaces(text string, as filetx.Kind) ([]place, error) {
+	if as == filetx.KindConfig {
 		return configPlaces(text)
 	}
 	return flagPlaces(text), nil
@@ -43,9 +45,9 @@ func replacePlaces(text string, places []place, with func(i int, old string) str
 }
 
 // spell writes value in the style of the text that it replaces.
-func spell(value, old string, as kind) string {
+func spell(value, old string, as filetx.Kind) string {
 	switch {
-	case as != kindConfig:
+	case as != filetx.KindConfig:
 		return value
 	case old == "":
 		return " " + spell(value, "~", as)
@@ -185,7 +187,7 @@ func setInConfig(text, value string) (changed, added string, err error) {
 		return "", "", err
 	}
 	if len(places) > 0 {
-		return replacePlaces(text, places, func(_ int, old string) string { return spell(value, old, kindConfig) }), "", nil
+		return replacePlaces(text, places, func(_ int, old string) string { return spell(value, old, filetx.KindConfig) }), "", nil
 	}
 	config, err := parseConfig(text)
 	if err != nil {
@@ -200,7 +202,7 @@ func setInConfig(text, value string) (changed, added string, err error) {
 	next := config.Content[min(2, len(config.Content)-2)]
 	at := offsetOf(text, next)
 	indent := text[strings.LastIndexByte(text[:at], '\n')+1 : at]
-	separator := newlineOf(text) + indent
+	separator := filetx.NewlineOf(text) + indent
 	if strings.TrimSpace(indent) != "" {
 		separator = " "
 	}
@@ -219,9 +221,9 @@ func setInConfig(text, value string) (changed, added string, err error) {
 
 func appendLine(text, line string) string {
 	if strings.HasSuffix(text, "\n") {
-		return line + newlineOf(text)
+		return line + filetx.NewlineOf(text)
 	}
-	return newlineOf(text) + line + newlineOf(text)
+	return filetx.NewlineOf(text) + line + filetx.NewlineOf(text)
 }
 
 // statesOnly reports whether changed is text with the runtime endpoint added
@@ -242,4 +244,16 @@ func statesOnly(text, changed, value string) bool {
 
 func sameNode(a, b *yaml.Node) bool {
 	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameNode)
+}
+
+// WithKey states a top-level key in block-style YAML, and leaves every other byte as it is.
+func WithKey(text, key, value string) (string, error) {
+	places, err := keyPlaces(text, key)
+	if len(places) > 0 {
+		return replacePlaces(text, places, func(_ int, old string) string { return spell(value, old, filetx.KindConfig) }), err
+	}
+	if text == "" {
+		return key + ": " + value + "\n", err
+	}
+	return text + appendLine(text, key+": "+value), err
 }

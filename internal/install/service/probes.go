@@ -1,12 +1,11 @@
-package install
+package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"runtime"
 	"time"
 
 	"google.golang.org/grpc"
@@ -16,18 +15,6 @@ import (
 	"github.com/crishim/crishim/internal/daemon/admin"
 	"github.com/crishim/crishim/internal/sys/endpoint"
 )
-
-// DefaultTimeout allows for a kubelet with a full node to take stock of.
-const DefaultTimeout = 90 * time.Second
-
-// ThisMachine is the node that the program runs on.
-func ThisMachine(out io.Writer) Node {
-	const settle = 5 * time.Second
-	return Node{OS: runtime.GOOS, System: thisSystem(), Out: out, Timeout: DefaultTimeout, Settle: settle}
-}
-
-// Image is a Linux tree in which nothing runs.
-func Image(root string, out io.Writer) Node { return Node{OS: linux, Root: root, Out: out} }
 
 // probes asks the real programs.
 type probes struct{}
@@ -67,3 +54,27 @@ func (probes) Healthy(ctx context.Context, address string) error {
 	}
 	return nil
 }
+
+// Until polls check, and returns its last complaint when ctx ends.
+func Until(ctx context.Context, check func() error) error {
+	const interval = 50 * time.Millisecond
+	complaint := check()
+	for pause := interval; complaint != nil; pause = min(2*pause, 10*interval) {
+		select {
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return errors.New("interrupted")
+			}
+			return complaint
+		case <-time.After(pause):
+		}
+		// A check that the deadline cut short says less than the one before it.
+		if err := check(); err == nil || ctx.Err() == nil {
+			complaint = err
+		}
+	}
+	return nil
+}
+
+// DefaultTimeout allows for a kubelet with a full node to take stock of.
+const DefaultTimeout = 90 * time.Second

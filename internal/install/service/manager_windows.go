@@ -1,4 +1,4 @@
-package install
+package service
 
 import (
 	"context"
@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sys/windows/svc/mgr"
 )
 
-func thisSystem() System { return &serviceManager{} }
+// ThisSystem is this machine's service manager.
+func ThisSystem() System { return &serviceManager{} }
 
 type serviceManager struct {
 	probes
@@ -83,7 +84,7 @@ func (m *serviceManager) Restart(ctx context.Context, name string) error {
 func (m *serviceManager) StopShim(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
 	defer cancel()
-	if err := stop(ctx, shimService); !isMissing(err) {
+	if err := stop(ctx, Shim); !isMissing(err) {
 		return err
 	}
 	return nil
@@ -121,7 +122,7 @@ func stop(ctx context.Context, name string) error {
 	if _, err := query(name); err != nil {
 		return err
 	}
-	return until(ctx, func() error {
+	return Until(ctx, func() error {
 		return withService(name, win.SERVICE_STOP|win.SERVICE_QUERY_STATUS, func(service *mgr.Service) error {
 			status, err := service.Query()
 			if err != nil || status.State == svc.Stopped {
@@ -143,7 +144,7 @@ func start(ctx context.Context, name string) error {
 		return err
 	}
 	var status svc.Status
-	err = until(ctx, func() (err error) {
+	err = Until(ctx, func() (err error) {
 		if status, err = query(name); err == nil && status.State == svc.StartPending {
 			return fmt.Errorf("service %s has not started", name)
 		}

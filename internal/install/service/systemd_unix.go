@@ -1,6 +1,6 @@
 //go:build unix
 
-package install
+package service
 
 import (
 	"bytes"
@@ -12,7 +12,8 @@ import (
 	"strings"
 )
 
-func thisSystem() System { return systemd{} }
+// ThisSystem is this machine's service manager.
+func ThisSystem() System { return systemd{} }
 
 type systemd struct{ probes }
 
@@ -36,7 +37,11 @@ func unitStatus(ctx context.Context, unit string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	properties := parseEnvironment(out)
+	properties := map[string]string{}
+	for line := range strings.Lines(out) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		properties[name] = value
+	}
 	status := Status{Exists: properties["LoadState"] != "not-found", Stopped: properties["ActiveState"] == "inactive"}
 	if properties["ActiveState"] == "active" {
 		status.PID, _ = strconv.Atoi(properties["MainPID"])

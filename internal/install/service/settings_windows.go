@@ -1,4 +1,4 @@
-package install
+package service
 
 import (
 	"context"
@@ -20,7 +20,7 @@ func (*serviceManager) Setting(service, name string) ([]byte, error) {
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case name == dependenciesSetting:
+	case name == DependenciesSetting:
 		return append([]byte{}, dependencies...), nil
 	}
 	if program, arguments, ok := readNSSM(service, command); ok {
@@ -34,11 +34,11 @@ func (*serviceManager) SetSetting(service, name string, value []byte) error {
 	switch {
 	case value == nil:
 		return deleteService(service)
-	case isMissing(err) && service == shimService:
+	case isMissing(err) && service == Shim:
 		return createShimService(string(value))
 	case err != nil:
 		return err
-	case name == dependenciesSetting:
+	case name == DependenciesSetting:
 		return configure(service, command, string(value))
 	}
 	if program, _, ok := readNSSM(service, command); ok {
@@ -112,11 +112,11 @@ func createShimService(command string) error {
 	if _, err := query("containerd"); err == nil {
 		dependencies = "containerd\n"
 	}
-	words := splitWords(command, windows)
-	if len(words) == 0 {
+	words, err := win.DecomposeCommandLine(command)
+	if err != nil || len(words) == 0 {
 		return errors.New("the service's command is empty")
 	}
-	service, err := manager.CreateService(shimService, words[0], config, words[1:]...)
+	service, err := manager.CreateService(Shim, words[0], config, words[1:]...)
 	if err != nil {
 		return fmt.Errorf("create the service: %w", err)
 	}
@@ -126,7 +126,7 @@ func createShimService(command string) error {
 	const resetAfterSeconds = 60
 	err = errors.Join(
 		// CreateService has quoted the words its own way.
-		configure(shimService, command, dependencies),
+		configure(Shim, command, dependencies),
 		service.SetRecoveryActions(restart, resetAfterSeconds),
 	)
 	if err != nil {
@@ -144,7 +144,7 @@ func deleteService(name string) error {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	_ = until(ctx, func() error {
+	_ = Until(ctx, func() error {
 		if _, err := query(name); !isMissing(err) {
 			return errors.New("still there")
 		}

@@ -1,6 +1,6 @@
 //go:build unix
 
-package install
+package filetx
 
 import (
 	"os"
@@ -28,5 +28,3 @@ func copyAccess(file, draft string) error {
 	owner := info.Sys().(*syscall.Stat_t)
 	return os.Chown(draft, int(owner.Uid), int(owner.Gid))
 }
-
-func installLock() (string, error) { return "/run/crishim-install.lock", nil }

@@ -1,4 +1,4 @@
-package install
+package filetx
 
 import (
 	"errors"
@@ -9,8 +9,6 @@ import (
 	"time"
 
 	win "golang.org/x/sys/windows"
-
-	"github.com/crishim/crishim/internal/store"
 )
 
 const asideSuffix = ".crishim-old"
@@ -78,10 +76,4 @@ func copyAccess(file, draft string) error {
 		what |= win.PROTECTED_DACL_SECURITY_INFORMATION
 	}
 	return win.SetNamedSecurityInfo(draft, win.SE_FILE_OBJECT, what, nil, nil, acl, nil)
-}
-
-// installLock also closes the state directory, before the service reads anything from it.
-func installLock() (string, error) {
-	dir := store.DefaultDir(windows)
-	return filepath.Join(dir, "install.lock"), store.Protect(dir)
 }

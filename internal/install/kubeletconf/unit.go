@@ -1,11 +1,15 @@
-package install
+package kubeletconf
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/crishim/crishim/internal/install/filetx"
+	"github.com/crishim/crishim/internal/install/service"
 )
 
 // unitDirs is systemd's search path, strongest first.
@@ -15,37 +19,38 @@ var unitDirs = []string{
 
 // kubeadmUnit stands in where an image has kubeadm's files and no unit yet.
 const kubeadmUnit = "[Service]\n" +
-	"EnvironmentFile=-" + kubeadmFlags + "\nEnvironmentFile=-/etc/default/kubelet\nEnvironmentFile=-/etc/sysconfig/kubelet\n" +
-	"ExecStart=kubelet --config=" + kubeadmConfig + " $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS\n"
+	"EnvironmentFile=-" + KubeadmFlags + "\nEnvironmentFile=-/etc/default/kubelet\nEnvironmentFile=-/etc/sysconfig/kubelet\n" +
+	"ExecStart=kubelet --config=" + KubeadmConfig + " $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS\n"
 
-// service is the part of a unit that decides its command line.
-type service struct {
+// unitFile is the part of a unit that decides its command line.
+type unitFile struct {
 	launch
 	execStart string
 	envFiles  []string
 }
 
-// kubeletOverride sorts last among the kubelet's drop-ins.
-const kubeletOverride = etcUnits + "kubelet.service.d/zz-crishim-endpoint.conf"
+// KubeletOverride sorts last among the kubelet's drop-ins.
+const KubeletOverride = EtcUnits + "kubelet.service.d/zz-crishim-endpoint.conf"
 
-const overrideHeading = "# Written by `crishim install`, which copies the command anew each time it runs.\n[Service]\nExecStart=\nExecStart="
+// OverrideHeading comes before the copy of the command.
+const OverrideHeading = "# Written by `crishim install`, which copies the command anew each time it runs.\n[Service]\nExecStart=\nExecStart="
 
 // passThrough are programs that run the rest of their command line as it is.
 var passThrough = []string{"env", "nice", "ionice", "chrt", "taskset", "numactl", "hyperkube"}
 
-func (n Node) systemdLaunch(p *plan) (launch, error) {
+func (n Node) systemdLaunch(p *filetx.Plan) (launch, error) {
 	unit, err := readService(p, "kubelet.service")
 	if err != nil {
 		return launch{}, err
 	}
 	if unit.execStart != "" {
-		unit.override = override{kubeletOverride, overrideHeading + unit.execStart + " " + runtimeFlag + "=", "\n"}
+		unit.override = override{KubeletOverride, OverrideHeading + unit.execStart + " " + runtimeFlag + "=", "\n"}
 	} else if name, rancher, err := rancherService(p); err != nil {
 		return launch{}, err
 	} else if rancher != nil {
 		return rancherLaunch(p, name, rancher)
-	} else if n.System != nil || !slices.ContainsFunc([]string{kubeadmFlags, kubeadmConfig, kubeadmInstance}, p.tree.exists) {
-		return launch{}, unknownLayout("this node has no kubelet.service; k0s, MicroK8s and Talos run the kubelet their own way")
+	} else if n.Running || !slices.ContainsFunc([]string{KubeadmFlags, KubeadmConfig, KubeadmInstance}, p.Tree.Exists) {
+		return launch{}, filetx.UnknownLayout("this node has no kubelet.service; k0s, MicroK8s and Talos run the kubelet their own way")
 	} else {
 		unit.apply(kubeadmUnit)
 	}
@@ -53,9 +58,9 @@ func (n Node) systemdLaunch(p *plan) (launch, error) {
 		return launch{}, err
 	}
 	if !runsKubelet(unit.args) {
-		return launch{}, unknownLayout("kubelet.service starts the kubelet through a wrapper, whose flags crishim cannot see")
+		return launch{}, filetx.UnknownLayout("kubelet.service starts the kubelet through a wrapper, whose flags crishim cannot see")
 	}
-	unit.service, unit.regenerated = kubeletService, regeneratedPaths(p)
+	unit.Service, unit.regenerated = service.Kubelet, regeneratedPaths(p)
 	return unit.launch, nil
 }
 
@@ -68,31 +73,32 @@ func runsKubelet(args []string) bool {
 	return isKubelet(program) || slices.Contains(passThrough, path.Base(program)) && slices.ContainsFunc(args[1:], isKubelet) && !slices.Contains(args, "-c")
 }
 
+// The paths that tell a node of EKS or GCE.
 const (
-	eksEnvironment = "/etc/eks/kubelet/environment"
-	gceHome        = "/home/kubernetes/"
+	EKSEnvironment = "/etc/eks/kubelet/environment"
+	GCEHome        = "/home/kubernetes/"
 )
 
-func regeneratedPaths(p *plan) []string {
+func regeneratedPaths(p *filetx.Plan) []string {
 	paths := []string{"/run/"}
-	if p.tree.exists(eksEnvironment) {
-		paths = append(paths, eksEnvironment, "/etc/kubernetes/kubelet/")
+	if p.Tree.Exists(EKSEnvironment) {
+		paths = append(paths, EKSEnvironment, "/etc/kubernetes/kubelet/")
 	}
-	if p.tree.exists(gceHome + "kube-env") {
-		paths = append(paths, gceHome, "/etc/default/kubelet", etcUnits+"kubelet.service")
+	if p.Tree.Exists(GCEHome + "kube-env") {
+		paths = append(paths, GCEHome, "/etc/default/kubelet", EtcUnits+"kubelet.service")
 	}
 	return paths
 }
 
 // readService merges a unit and its drop-ins as systemd does.
-func readService(p *plan, name string) (*service, error) {
+func readService(p *filetx.Plan, name string) (*unitFile, error) {
 	var files []string
 	dropIns := map[string]string{}
 	for _, dir := range slices.Backward(unitDirs) {
-		if p.tree.exists(path.Join(dir, name)) {
+		if p.Tree.Exists(path.Join(dir, name)) {
 			files = []string{path.Join(dir, name)}
 		}
-		entries, err := p.names(path.Join(dir, name+".d"))
+		entries, err := p.Names(path.Join(dir, name+".d"))
 		if err != nil {
 			return nil, err
 		}
@@ -105,9 +111,9 @@ func readService(p *plan, name string) (*service, error) {
 	for _, dropIn := range slices.Sorted(maps.Keys(dropIns)) {
 		files = append(files, dropIns[dropIn])
 	}
-	unit := &service{launch: launch{sources: files, env: map[string]string{}}}
+	unit := &unitFile{launch: launch{sources: files, env: map[string]string{}}}
 	for _, file := range files {
-		text, _, err := p.text(file)
+		text, _, err := p.Text(file)
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +122,7 @@ func readService(p *plan, name string) (*service, error) {
 	return unit, nil
 }
 
-func (s *service) apply(text string) {
+func (s *unitFile) apply(text string) {
 	section := ""
 	for _, line := range logicalLines(text) {
 		if strings.HasPrefix(line, "[") {
@@ -134,7 +140,7 @@ func (s *service) apply(text string) {
 		case key == "Environment" && value == "":
 			clear(s.env)
 		case key == "Environment":
-			for _, assignment := range splitWords(value, linux) {
+			for _, assignment := range SplitWords(value, linux) {
 				name, value, _ := strings.Cut(assignment, "=")
 				s.env[name] = value
 			}
@@ -148,22 +154,22 @@ var (
 )
 
 // expand reads the environment files, which win over Environment=, and builds args.
-func (s *service) expand(p *plan) error {
+func (s *unitFile) expand(p *filetx.Plan) error {
 	for _, file := range s.envFiles {
 		file = strings.TrimPrefix(file, "-")
 		if strings.ContainsAny(file, "*?[%") {
-			return unknownLayout("crishim cannot tell which files EnvironmentFile=%s names", file)
+			return filetx.UnknownLayout("crishim cannot tell which files EnvironmentFile=%s names", file)
 		}
-		text, _, err := p.text(file)
+		text, _, err := p.Text(file)
 		if err != nil {
 			return err
 		}
 		maps.Copy(s.env, parseEnvironment(text))
 		s.sources = append(s.sources, file)
 	}
-	for _, word := range splitWords(s.execStart, linux) {
+	for _, word := range SplitWords(s.execStart, linux) {
 		if wholeVariable.MatchString(word) {
-			s.args = append(s.args, splitWords(s.env[word[1:]], linux)...)
+			s.args = append(s.args, SplitWords(s.env[word[1:]], linux)...)
 		} else {
 			s.args = append(s.args, s.substitute(word))
 		}
@@ -220,4 +226,27 @@ func parseEnvironment(text string) map[string]string {
 		env[match[1]] = value.String() + strings.TrimSpace(unescape.Replace(match[3]))
 	}
 	return env
+}
+
+// UnitWord keeps text one word of a unit's command line, free of specifiers.
+func UnitWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(text) + `"`
+}
+
+// ExecStart is a service's command line, or empty if there is no such service.
+func ExecStart(p *filetx.Plan, name string) (string, error) {
+	unit, err := readService(p, name)
+	if err != nil {
+		return "", err
+	}
+	return unit.execStart, nil
+}
+
+// OwnFiles names the service that runs a Linux node's kubelet, and the file that would override its endpoint.
+func (n Node) OwnFiles(p *filetx.Plan) (kubeletService, override string) {
+	started, _ := n.systemdLaunch(p) // Where the layout is unknown, the usual names are the best guess.
+	return cmp.Or(started.Service, service.Kubelet), cmp.Or(started.override.path, KubeletOverride)
 }

@@ -1,4 +1,4 @@
-package install
+package kubeletconf
 
 import (
 	"fmt"
@@ -7,18 +7,21 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/crishim/crishim/internal/install/filetx"
 )
 
 // k3s and RKE2 start the kubelet and containerd themselves. Their own flag
 // --container-runtime-endpoint would switch that containerd off, so the kubelet's
 // flag of the same name is passed through kubelet-arg.
 
-const rancherContainerd = "unix:///run/k3s/containerd/containerd.sock"
+// RancherContainerd is where k3s and RKE2 have their containerd.
+const RancherContainerd = "unix:///run/k3s/containerd/containerd.sock"
 
 var rancherServices = []string{"k3s", "k3s-agent", "rke2-server", "rke2-agent"}
 
 // rancherService prefers an enabled unit, since RKE2 installs both of its own.
-func rancherService(p *plan) (name string, unit *service, err error) {
+func rancherService(p *filetx.Plan) (name string, unit *unitFile, err error) {
 	for _, candidate := range rancherServices {
 		found, err := readService(p, candidate+".service")
 		if err != nil {
@@ -27,7 +30,7 @@ func rancherService(p *plan) (name string, unit *service, err error) {
 		if found.execStart == "" {
 			continue
 		}
-		if p.tree.exists(etcUnits + "multi-user.target.wants/" + candidate + ".service") {
+		if p.Tree.Exists(EtcUnits + "multi-user.target.wants/" + candidate + ".service") {
 			return candidate, found, nil
 		}
 		if unit == nil {
@@ -37,14 +40,14 @@ func rancherService(p *plan) (name string, unit *service, err error) {
 	return name, unit, nil
 }
 
-func rancherLaunch(p *plan, name string, unit *service) (launch, error) {
+func rancherLaunch(p *filetx.Plan, name string, unit *unitFile) (launch, error) {
 	if err := unit.expand(p); err != nil {
 		return launch{}, err
 	}
 	product, _, _ := strings.Cut(name, "-")
 	file := "/etc/rancher/" + product + "/config.yaml"
-	short, _ := flagValue(unit.args, "-c")
-	long, _ := flagValue(unit.args, "--config")
+	short, _ := FlagValue(unit.args, "-c")
+	long, _ := FlagValue(unit.args, "--config")
 	for _, chosen := range []string{unit.env[strings.ToUpper(product)+"_CONFIG_FILE"], short, long} {
 		if chosen != "" {
 			file = chosen
@@ -54,10 +57,10 @@ func rancherLaunch(p *plan, name string, unit *service) (launch, error) {
 	if err != nil {
 		return launch{}, err
 	}
-	if own, found := flagValue(unit.args, runtimeFlag); found {
+	if own, found := FlagValue(unit.args, runtimeFlag); found {
 		settings.runtime = own
 	}
-	started := launch{service: name, args: []string{runtimeFlag + "=" + settings.runtime}}
+	started := launch{Service: name, args: []string{runtimeFlag + "=" + settings.runtime}}
 	if inUnit := flagValues(unit.args, "--kubelet-arg"); len(inUnit) > 0 {
 		// A list on the command line is documented to replace the files' list.
 		settings.kubeletArgs = inUnit
@@ -76,9 +79,9 @@ type rancherSettings struct {
 }
 
 // readRancherConfig merges the file and its drop-ins. A key that ends in + adds to its list.
-func readRancherConfig(p *plan, file string) (rancherSettings, error) {
-	settings := rancherSettings{runtime: rancherContainerd}
-	dropIns, err := p.names(file + ".d")
+func readRancherConfig(p *filetx.Plan, file string) (rancherSettings, error) {
+	settings := rancherSettings{runtime: RancherContainerd}
+	dropIns, err := p.Names(file + ".d")
 	if err != nil {
 		return settings, err
 	}
@@ -89,13 +92,13 @@ func readRancherConfig(p *plan, file string) (rancherSettings, error) {
 		}
 	}
 	for _, file := range files {
-		text, _, err := p.text(file)
+		text, _, err := p.Text(file)
 		if err != nil {
 			return settings, err
 		}
 		config, err := parseConfig(text)
 		if err != nil {
-			return settings, unknownLayout("%s: %v", file, err)
+			return settings, filetx.UnknownLayout("%s: %v", file, err)
 		}
 		for pair := range slices.Chunk(config.Content, 2) {
 			switch pair[0].Value {

@@ -1,0 +1,5 @@
+//go:build unix
+
+package install
+
+func installLock() (string, error) { return "/run/crishim-install.lock", nil }
