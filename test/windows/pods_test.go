@@ -210,3 +210,21 @@ func TestRejectionAndStandIns(t *testing.T) {
 		t.Error("records were set aside as corrupt")
 	}
 }
+
+func TestCrashCancelsNoCall(t *testing.T) {
+	dir := t.TempDir()
+	shim, kill := serve(t, t.TempDir())
+	failed := make(chan error)
+	go func() {
+		_, err := shim.Runtime.ExecSync(t.Context(), &cri.ExecSyncRequest{ContainerId: "any", Cmd: []string{dir}})
+		failed <- err
+	}()
+	must(t, eventually(fileHolds(dir+`\began`, "yes")))
+	kill()
+	if <-failed == nil {
+		t.Error("the call outlived its shim")
+	}
+	must(t, os.WriteFile(dir+`\go`, []byte("yes"), 0o600))
+	must(t, eventually(fileHolds(dir+`\ended`, "cancelled: ")))
+	must(t, fileHolds(dir+`\ended`, "cancelled: false")())
+}

@@ -162,3 +162,12 @@ func (s specStore) Update(_ context.Context, request *containers.UpdateContainer
 	s.specs[request.GetContainer().GetID()] = request.GetContainer().GetSpec().GetValue()
 	return &containers.UpdateContainerResponse{}, nil
 }
+
+// ExecSync takes a directory for its command. It notes there that it has begun,
+// waits for a file "go", and notes whether it was cancelled before that.
+func (*strictRuntime) ExecSync(ctx context.Context, request *cri.ExecSyncRequest) (*cri.ExecSyncResponse, error) {
+	dir := request.GetCmd()[0]
+	began := os.WriteFile(dir+`\began`, []byte("yes"), 0o600)
+	waited := eventually(fileHolds(dir+`\go`, "yes"))
+	return &cri.ExecSyncResponse{}, errors.Join(began, waited, os.WriteFile(dir+`\ended`, fmt.Append(nil, "cancelled: ", ctx.Err() != nil), 0o600))
+}
