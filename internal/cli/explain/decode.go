@@ -23,6 +23,8 @@ const (
 	MaxObjects = 150_000
 	// MaxObjectEntries bounds the commas and brackets of one pod or event.
 	MaxObjectEntries = 100_000
+	// MaxContainers bounds those of one pod.
+	MaxContainers = 1000
 )
 
 // visitor gets one object as JSON. Its kind is empty in a list that names none.
@@ -77,6 +79,9 @@ func (e *Explainer) Objects(text string, since time.Time) (*Report, *Pasted, err
 	}
 	report, objects := &Report{Problems: []Problem{}}, 0
 	visitPod := decoding("a pod", func(pod *Pod) error {
+		if len(pod.Status.InitContainerStatuses)+len(pod.Status.ContainerStatuses) > MaxContainers {
+			return fmt.Errorf("a pod is past the limit of %d containers", MaxContainers)
+		}
 		all := e.Pod(pod, &events)
 		overdue := Overdue(all, since)
 		if report.Add(overdue); len(overdue) == 0 && len(all) > 0 {

@@ -15,7 +15,7 @@ type kubectlOutput struct {
 	events Events
 	// rows are the pods of a table, with only their STATUS to go by.
 	rows []Problem
-	// full says that the text is past MaxObjects.
+	// full says that the text is past MaxObjects or MaxContainers.
 	full  bool
 	count int
 
@@ -54,6 +54,7 @@ func (k *kubectlOutput) read(line string) bool {
 	}
 	if k.description.read(key, value, previous) {
 		k.counted()
+		k.full = k.full || len(k.description.pod.Spec.Containers) == MaxContainers
 	}
 	return true
 }

@@ -17,16 +17,33 @@ const (
 
 // Explainer applies the rules, once for each different message. Its zero value is ready for use.
 type Explainer struct {
-	suspects map[string]errors.Suspect
-	matched  int
+	// answers has no reason for a message that no rule knows.
+	answers map[string]Answer
+	matched int
 	// Partial says that some of the input was past a limit, and was not examined.
 	Partial bool
 }
 
-// recognise explains one message. Whoever wrapped an error knows more of it than
-// its last words do: a probe's timeout is not the runtime's.
+// recognise explains one message.
 func (e *Explainer) recognise(message string) (Answer, bool) {
+	const mostRemembered = 10_000
 	message = ends(message, longestMessage)
+	answer, seen := e.answers[message]
+	if !seen {
+		if e.answers == nil || len(e.answers) == mostRemembered {
+			e.answers = map[string]Answer{}
+		}
+		if found, ok := e.applyRules(message); ok {
+			answer = found
+		}
+		e.answers[message] = answer
+	}
+	return answer, answer.Reason != ""
+}
+
+// applyRules begins with whoever wrapped an error, who knows more of it than its
+// last words do: a probe's timeout is not the runtime's.
+func (e *Explainer) applyRules(message string) (Answer, bool) {
 	plain := unescaped(message)
 	if answer, ok := ownWords(plain); ok {
 		return answer, true
@@ -47,18 +64,11 @@ func (e *Explainer) recognise(message string) (Answer, bool) {
 }
 
 func (e *Explainer) suspect(message string) errors.Suspect {
-	if suspect, ok := e.suspects[message]; ok || message == "" {
-		return suspect
-	}
 	if e.matched += len(message); e.matched > mostMatched {
 		e.Partial = true
 		return errors.Suspect{}
 	}
-	if e.suspects == nil {
-		e.suspects = map[string]errors.Suspect{}
-	}
-	e.suspects[message] = errors.Explain(message)
-	return e.suspects[message]
+	return errors.Explain(message)
 }
 
 func outlookOf(answer Answer) Outlook {

@@ -26,6 +26,9 @@ func (e *Explainer) Text(text string) *Pasted {
 	text = asTyped(text)
 	log.keepAll = len(text) <= longestMessage
 	for line := range strings.Lines(text) {
+		if line == "\n" && kubectl.previous == "" {
+			continue
+		}
 		// Old Macs and terminal recordings end lines with a bare CR.
 		for line := range strings.SplitSeq(strings.TrimRight(line, "\r\n"), "\r") {
 			if kubectl.read(line) {

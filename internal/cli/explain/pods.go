@@ -64,10 +64,10 @@ func (e *Explainer) podFaults(pod *Pod, events []event) []Problem {
 	}
 
 	var problems []Problem
-	started := false
+	started, warnings := false, current(events)
 	for _, status := range pod.statuses() {
 		started = started || status.State.Running != nil || status.State.Terminated != nil
-		problems = append(problems, e.containerFaults(status, events)...)
+		problems = append(problems, e.containerFaults(status, warnings)...)
 	}
 	if len(problems) > 0 || pod.Status.Phase == "Running" {
 		return withoutGuessedContainers(problems)
@@ -125,8 +125,8 @@ func (e *Explainer) idle(pod *Pod, events []event) (problems []Problem) {
 			// Its own work may take any time.
 			add(status.Name, Say(initializing, "", "", ""), never)
 		default:
-			answer, ok := kubernetesWords(latest(status.own(events), "Unhealthy").message)
-			if !ok {
+			answer, _ := e.recognise(latest(status.own(events), string(unhealthy)).message)
+			if answer.Reason != unhealthy {
 				answer = Say(unready, "", "", "")
 			}
 			add(status.Name, answer, later(running.StartedAt, pod.Status.Conditions.Of("ContainersReady").LastTransitionTime))
@@ -162,15 +162,15 @@ func (s containerStatus) own(events []event) []event {
 	return slices.DeleteFunc(slices.Clone(events), func(ev event) bool { return ev.container != "" && ev.container != s.Name })
 }
 
-func (e *Explainer) containerFaults(s containerStatus, events []event) []Problem {
+func (e *Explainer) containerFaults(s containerStatus, warnings []event) []Problem {
 	answer, failed := e.stateFault(s)
 	if !failed {
 		return nil
 	}
 	// Where the state names no cause, an event may.
 	var problems []Problem
-	for _, ev := range current(s.own(events)) {
-		if _, echoes := echo(ev); echoes || answer.Class != errors.ClassUnknown || !s.tellsOf(answer.Reason, ev) {
+	for _, ev := range s.own(warnings) {
+		if answer.Class != errors.ClassUnknown || !s.tellsOf(answer.Reason, ev) {
 			continue
 		}
 		if better, ok := e.recognise(ev.message); ok && (better.Reason == ConfigError) == (answer.Reason == ConfigError) {
@@ -193,7 +193,8 @@ func (e *Explainer) containerFaults(s containerStatus, events []event) []Problem
 func (s containerStatus) tellsOf(state errors.Reason, ev event) bool {
 	switch state {
 	case pullFailed, pullBackOff:
-		return strings.HasPrefix(ev.message, `Failed to pull image "`+s.Image)
+		image, pulling := strings.CutPrefix(ev.message, `Failed to pull image "`)
+		return pulling && strings.HasPrefix(image, s.Image)
 	case ConfigError, "CreateContainerError", "RunContainerError":
 		return ev.reason == "Failed" && strings.HasPrefix(ev.message, "Error: ")
 	case Exited, "Completed":
