@@ -53,9 +53,11 @@ func appendPods(pods []Pod, v Value) []Pod {
 		return pods
 	}
 	var containers, others []Value
+	spec := lookUp(v.node, "spec")
 	for i := 0; i+1 < len(v.node.Content); i += 2 {
 		key, node := v.node.Content[i], v.node.Content[i+1]
-		if len(node.Content) == 0 || key.Value == "metadata" || (key.Value == "status" && v.Path == "") {
+		// Each further spec would search the same siblings for its metadata.
+		if len(node.Content) == 0 || (key.Value == "spec" && node != spec) || key.Value == "metadata" || (key.Value == "status" && v.Path == "") {
 			continue
 		}
 		field := v.field(key.Value, key, node)
