@@ -82,7 +82,7 @@ and a fix for that cause: see [diagnosis.md](diagnosis.md). ` + "`crishim explai
 	} {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Reason | Stages | Meaning | Fix |\n|---|---|---|---|\n", section.title, section.text)
 		for _, r := range records() {
-			if !r.offline && r.class == section.class && r.advisory == section.advisory {
+			if !r.offline && (r.class == section.class || r.advisory) && r.advisory == section.advisory {
 				fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", r.reason, where(r), r.meaning, r.fix)
 			}
 		}

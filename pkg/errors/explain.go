@@ -17,6 +17,9 @@ type Suspect struct {
 // maxMatchedBytes bounds the work on one text. Of a longer one, both ends are read.
 const maxMatchedBytes = 32 << 10
 
+// timedOut makes any step of the node transient: it ran out of time, and was not refused.
+var timedOut = lazy(`(?i)deadline ?exceeded|context canceled|timed out|i/o timeout|past specified timeout|timeout (?:expired|waiting)`)
+
 // Explain recognises a runtime's error, also inside a kubelet event, a log line
 // or layers of escaping. The class is ClassUnknown when no rule matches.
 // ClassSpec here is a suspicion: only evidence may end a pod.
@@ -31,7 +34,12 @@ func Explain(text string) Suspect {
 	for _, row := range table() {
 		for _, matches := range row.matchers {
 			if subject, ok := matches(flat); ok {
-				return row.suspect(subject, Innermost(matchingLine(text, matches)))
+				line := matchingLine(text, matches)
+				suspect := row.suspect(subject, Innermost(line))
+				if suspect.Class == ClassNode && timedOut().MatchString(flatten(line)) {
+					suspect.Class = ClassTransient
+				}
+				return suspect
 			}
 		}
 	}

@@ -61,7 +61,7 @@ var (
 
 	bundlePath = lazy(`/[^\s"'` + "`" + `]*/io\.containerd\.runtime\.v[\w.]+/[^/\s]+/[^/\s]+/rootfs(/|\b)`)
 	podPath    = lazy(`/[^\s"'=:` + "`" + `]*/pods/[\w-]+/(volume|containers/|etc-hosts)`)
-	noise      = lazy(` \(via /proc/[\w/-]+\)|, dstFd=/proc/[\w/-]+|time="[^"]*" `)
+	noise      = lazy(` \(via /proc/[\w/-]+\)|, dstFd=/proc/[\w/-]+|time="[^"]*" | \(properties \[.*\]\)`)
 	changingID = lazy(strings.Join([]string{
 		`[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}(?:_\d+)?`,
 		`[0-9a-f]{32,}(?:_\d+)?`,

@@ -9,6 +9,8 @@ const (
 	InterpreterNotFound  Reason = "InterpreterNotFound"
 	InvalidScript        Reason = "InvalidScript"
 	NoCommand            Reason = "NoCommand"
+	LibraryNotFound      Reason = "LibraryNotFound"
+	LibraryMismatch      Reason = "LibraryMismatch"
 )
 
 const (
@@ -31,7 +33,7 @@ var (
 func commandRecords() []record {
 	return []record{
 		{
-			reason: CommandNotFound, class: ClassSpec, stages: atStart | atExit, systems: onLinux | onWindows,
+			reason: CommandNotFound, class: ClassSpec, stages: atStart, systems: onLinux | onWindows,
 			meaning: "The container's command does not exist: it is not on PATH, is a whole command line or a flag, is a dangling link, or is hidden by a volume.",
 			fix:     "Correct command, or add the program to the image.",
 			rules: []rule{{
@@ -145,6 +147,16 @@ func commandRecords() []record {
 				tier:     tierProcess,
 				patterns: []string{`no command specified`, `args must not be empty`},
 			}},
+		},
+		{
+			reason: LibraryNotFound, class: ClassSpec, stages: atExit, systems: onLinux,
+			meaning: "The program needs a shared library that its loader does not find in the container.",
+			fix:     "Install the library's package in the image, or link the program statically.",
+		},
+		{
+			reason: LibraryMismatch, class: ClassSpec, stages: atExit, systems: onLinux,
+			meaning: "The program was built against a newer library than the image has, or against glibc in an image with musl.",
+			fix:     "Run it on the base image that it was built on, or link it statically.",
 		},
 	}
 }

@@ -17,7 +17,7 @@ const (
 	hcsCall       = `(?:\bhcs(?:shim)?::|ComputeSystem|failure in a Windows system call)`
 	createProcess = `(?:System::|error during )CreateProcess\b.*`
 	createSystem  = `(?:CreateComputeSystem|error during CreateContainer)\b.*`
-	otherBuild    = `(?:container operating system does not match the host operating system|operating system of the container does not match|0xc0370101\b)`
+	otherBuild    = `(?:container operating system does not match the host operating system|operating system of the container does not match|0x[8c]0370101\b)`
 	linuxLayer    = `ProcessBaseLayer\b.*(?:cannot find the (?:path|file) specified|\(0x3\))`
 	badLogon      = `(?:user name or password is incorrect|no mapping between account names and security IDs|\(0x52e\)|\(0x534\))`
 	// inSandbox is how the kubelet and containerd introduce a failure of the pause container.
@@ -105,7 +105,7 @@ func windowsRecords() []record {
 					`hcsshim: timeout waiting for notification`, `lost communication with compute service`,
 					hcsCall + `.*(?:device is not ready|being used by another process|timeout period expired|RPC server is unavailable|\(0x(?:15|20|5b4)\))`,
 					// Invalid state, unexpected exit, connection timeout and closed, not found, already exists, already stopped.
-					hcsCall + `.*(?:exited unexpectedly|not valid in the current state|specified identifier (?:does not exist|already exists)|0xc03701(?:0[569aef]|10)\b)`,
+					hcsCall + `.*(?:exited unexpectedly|not valid in the current state|specified identifier (?:does not exist|already exists)|0x[8c]03701(?:0[569aef]|10)\b)`,
 				},
 			}, {
 				tier:     tierWindows,

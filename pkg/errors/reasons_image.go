@@ -6,6 +6,13 @@ const (
 	SandboxImagePullFailed Reason = "SandboxImagePullFailed"
 	DamagedImage           Reason = "DamagedImage"
 	ImageContentMissing    Reason = "ImageContentMissing"
+	ImageUnpackFailed      Reason = "ImageUnpackFailed"
+	SnapshotterFailed      Reason = "SnapshotterFailed"
+)
+
+const (
+	unpacking = `failed to (?:extract|register|apply) layer.*`
+	pulling   = `failed to pull (?:and unpack )?image "([^"]*)"`
 )
 
 func imageRecords() []record {
@@ -26,7 +33,7 @@ func imageRecords() []record {
 				fix:      "Set containerd's sandbox image to one that has a variant for the node's Windows build.",
 			}, {
 				tier:     tierSandboxImage,
-				patterns: []string{`failed to get sandbox image "([^"]*)".*no match for platform`},
+				patterns: []string{`failed to get sandbox image "([^"]*)".*no match for platform`, inSandbox + pulling + `.*no match for platform`},
 				cause:    "The node's sandbox (pause) image {} is not built for the node's platform.",
 			}, {
 				tier:     tierNodeStep,
@@ -39,7 +46,7 @@ func imageRecords() []record {
 			fix:     "If this lasts, check the node's way to that registry, or set another sandbox image in containerd's configuration.",
 			rules: []rule{{
 				tier:     tierSandboxImage,
-				patterns: []string{`failed to get sandbox image "([^"]*)"`, `failed pulling image "([^"]*pause[^"]*)"`},
+				patterns: []string{`failed to get sandbox image "([^"]*)"`, `failed pulling image "([^"]*pause[^"]*)"`, inSandbox + pulling},
 				cause:    "The node could not pull its sandbox (pause) image {}. The pod's own images are not at fault.",
 			}},
 		},
@@ -61,6 +68,38 @@ func imageRecords() []record {
 				tier: tierLast,
 				patterns: []string{`content digest \S+ not found`, `parent snapshot \S+ does not exist`, `failed to (?:get|resolve) image.*not found`,
 					`blob \S* ?(?:expected at \S+ )?not found`, `\bunknown blob\b`, `unexpected commit (?:digest|size)`},
+			}},
+		},
+		{
+			reason: ImageUnpackFailed, class: ClassNode, stages: atPull | atSandbox | atCreate, systems: onLinux | onWindows,
+			meaning: "A layer of the image cannot be unpacked on this node.",
+			fix:     "Rebuild and push the image, or upgrade containerd if other nodes can run it.",
+			rules: []rule{{
+				tier:     tierNodeProgram,
+				patterns: []string{unpacking + `lchown.*invalid argument`},
+				cause:    "A layer of the image has a file whose owner is outside the ids of this node's user namespace.",
+				fix:      "Rebuild the image with smaller uids and gids, or give the node more in /etc/subuid and /etc/subgid.",
+			}, {
+				tier:     tierNodeProgram,
+				patterns: []string{unpacking + `(?:invalid tar header|gzip: invalid|magic number mismatch|wrong diff id|no processor for media-type|failed to get stream processor)`, `wrong diff id .*calculated on extraction`},
+				cause:    "A layer of the image is not what its manifest says, or is in a format that this node's containerd cannot read.",
+			}, {
+				tier:     tierNodeProgram,
+				patterns: []string{unpacking + `(?:operation not (?:permitted|supported)|not a directory|file name too long|too many links)`},
+				cause:    "A layer of the image has a file, link, device or attribute that this node's file system refuses.",
+				fix:      "Rebuild the image without the file that the error names, or check what containerd's root directory is mounted on.",
+			}},
+		},
+		{
+			reason: SnapshotterFailed, class: ClassNode, stages: atPull | atSandbox | atCreate | atStart, systems: onLinux,
+			meaning: "containerd's snapshotter cannot read or write its disk: it gives I/O errors, or has become read-only.",
+			fix:     "Look in the node's kernel log for errors of the disk under containerd's root directory, and repair or replace it.",
+			rules: []rule{{
+				tier: tierNodeProgram,
+				patterns: []string{
+					`(?:io\.containerd\.(?:snapshotter|metadata|content)\.v1\S*|tmpmounts/\S+): (?:input/output error|read-only file system|structure needs cleaning)`,
+					`(?:failed to (?:extract layer|(?:prepare|create|commit) (?:extraction )?snapshot|mount rootfs component)).*: (?:input/output error|structure needs cleaning)`,
+				},
 			}},
 		},
 	}

@@ -61,7 +61,7 @@ func mountRecords() []record {
 			fix:     "If this lasts, check the storage driver on this node, and re-create the pod to mount the volume afresh.",
 			rules: []rule{{
 				tier:     tierMount,
-				patterns: []string{`transport endpoint is not connected`, `stale (?:NFS )?file handle`, `failed to stat .*: (?:host is down|input/output error)`},
+				patterns: []string{`transport endpoint is not connected`, `stale (?:NFS )?file handle`, `(?:failed to stat|relabel) .*: (?:host is down|input/output error)`},
 			}},
 		},
 		{
@@ -75,7 +75,7 @@ func mountRecords() []record {
 				possible: []string{"a ConfigMap or Secret behind a subPath was updated at that moment", "the volume's path on the node was removed"},
 			}, {
 				tier:     tierMount,
-				patterns: []string{`(?:failed to resolve symlink|failed to fulfil mount request).*: ` + notFound},
+				patterns: []string{`(?:failed to resolve symlink|failed to fulfil mount request|relabel "[^"]*" with).*: ` + notFound},
 				cause:    "A volume's or device's path on the node is missing, or is a link to nothing.",
 				fix:      "Let the container restart. If this lasts, correct the hostPath, or mount the whole volume instead of a subPath.",
 			}},
@@ -98,6 +98,11 @@ func mountRecords() []record {
 				tier:     tierNode,
 				patterns: []string{`unresolvable CDI devices ([^\s:"]+(?:, [^\s:"]+)*)`},
 				cause:    "No CDI specification on this node describes {}.",
+			}, {
+				tier:     tierNode,
+				patterns: []string{`CDI devices \((.*?)\) requested but CDI support is explicitly disabled`},
+				cause:    "The container is given the CDI devices {}, but CDI is turned off in this node's containerd.",
+				fix:      "Set enable_cdi = true in containerd's configuration.",
 			}, {
 				tier:     tierNode,
 				patterns: []string{`CDI device injection failed`},

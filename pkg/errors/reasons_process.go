@@ -66,7 +66,7 @@ func processRecords() []record {
 				possible: []string{"the image's USER is not in its /etc/passwd or /etc/group", "the image's layers are damaged on this node"},
 			}, {
 				tier: tierProcess,
-				patterns: []string{`cannot set [ug]id to unmapped user`, `cannot be mapped to a host ID`,
+				patterns: []string{`cannot set ?(?:[ug]id|groups) to unmapped`, `cannot be mapped to a host ID`,
 					`(?:setuid|setgid|setresuid|setresgid|setgroups)(?: to \S+)?: invalid argument`, `setup user: invalid argument`},
 				cause:    "The kernel refused the container's user or group id.",
 				possible: []string{"with hostUsers: false, runAsUser, runAsGroup or a supplemental group is outside the pod's range, usually 0 to 65535"},

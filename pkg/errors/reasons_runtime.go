@@ -70,6 +70,21 @@ func runtimeRecords() []record {
 			meaning: "An OCI hook or NRI plugin of the node, such as a GPU toolkit, refused the container.",
 			fix:     "Check the hook and its driver on the node.",
 			rules: []rule{{
+				tier:     tierNodeProgram,
+				patterns: []string{`unsatisfied condition: cuda(?:>|\\+u003e)=([\d.]*\d)`},
+				cause:    "The image needs CUDA {}, and the NVIDIA driver of this node is too old for it.",
+				fix:      "Use the image's tag for an older CUDA, or upgrade the node's driver.",
+			}, {
+				tier:     tierNodeProgram,
+				patterns: []string{`nvidia-container.*driver/library version mismatch`},
+				cause:    "The NVIDIA hook failed: the driver that is loaded on this node is not the version of its libraries, as after an upgrade.",
+				fix:      "Reboot the node, or reload the driver.",
+			}, {
+				tier:     tierNodeProgram,
+				patterns: []string{`nvidia-container.*(?:driver not loaded|libnvidia-ml\.so\S* cannot open shared object)`},
+				cause:    "The NVIDIA hook failed: this node has no NVIDIA driver, or has not loaded it.",
+				fix:      "Install the driver on the node, or run the pod on a node with a GPU.",
+			}, {
 				tier:     tierNodeStep,
 				patterns: []string{`error running (?:\w+ )?hook`, `running (?:prestart )?hook #?\d+`, `error executing hook`, `nvidia-container-cli[\w.]*: `, `NRI (?:\w+ ){1,3}failed`, `failed to get NRI adjustment`},
 			}},

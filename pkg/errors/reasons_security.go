@@ -79,7 +79,7 @@ func securityRecords() []record {
 			rules: []rule{{
 				tier: tierNode,
 				patterns: []string{`attr/(?:keycreate|exec|sockcreate|fscreate)\S*: (?:invalid argument|permission denied)`, `selinux label is specified in config, but selinux is disabled`,
-					`failed to init selinux options`, `relabel "[^"]*" with "[^"]*" failed`, `the format of 'level' .* is not correct`},
+					`failed to init selinux options`, `relabel "[^"]*" with "[^"]*" failed.*: (?:invalid argument|permission denied|operation not (?:permitted|supported))`, `the format of 'level' .* is not correct`},
 			}},
 		},
 		{
