@@ -20,28 +20,21 @@ func writeFiles(t testing.TB, dir string, files map[string]string) string {
 	return dir
 }
 
-func TestReadMemory(t *testing.T) {
+func TestReadMemoryLimit(t *testing.T) {
 	root := writeFiles(t, t.TempDir(), map[string]string{
-		"reached/memory.max": "4096\n", "reached/memory.events": "low 0\nhigh 0\nmax 12\noom 1\n",
-		"roomy/memory.max": "4096\n", "roomy/memory.events": "low 0\nhigh 0\nmax 0\noom 0\n",
-		"free/memory.max":                       "max\n",
-		"memory/reached1/memory.limit_in_bytes": "0\n",
-		"memory/reached1/memory.memsw.failcnt":  "10\n",
-		"memory/roomy1/memory.limit_in_bytes":   "4096\n",
-		"memory/roomy1/memory.failcnt":          "0\n",
+		"small/memory.max": "4096\n", "free/memory.max": "max\n",
+		"memory/none1/memory.limit_in_bytes":    "0\n",
 		"memory/free1/memory.limit_in_bytes":    "9223372036854771712\n",
 		"memory/garbled1/memory.limit_in_bytes": "much\n",
 	})
-	for cgroup, want := range map[string]Memory{
-		"/reached": {4096, true, true}, "/roomy": {4096, true, false}, "/free": {}, "../../free": {},
-		"/reached1": {0, true, true}, "/roomy1": {4096, true, false}, "/free1": {},
-	} {
-		if got, err := ReadMemory(root, cgroup); err != nil || got != want {
-			t.Errorf("%s: got %+v, %v; want %+v", cgroup, got, err, want)
+	const free = -1
+	for cgroup, want := range map[string]int64{"/small": 4096, "/free": free, "../../free": free, "/none1": 0, "/free1": free} {
+		if got, limited, err := ReadMemoryLimit(root, cgroup); err != nil || limited != (want != free) || limited && got != want {
+			t.Errorf("%s: got %d, %t, %v; want %d", cgroup, got, limited, err, want)
 		}
 	}
 	for _, cgroup := range []string{"/gone", "/garbled1"} {
-		if _, err := ReadMemory(root, cgroup); err == nil {
+		if _, _, err := ReadMemoryLimit(root, cgroup); err == nil {
 			t.Errorf("%s: no error", cgroup)
 		}
 	}

@@ -39,6 +39,6 @@ type Exec struct {
 	Timeout int64
 	// EndedAt is in nanoseconds since 1970.
 	EndedAt int64
-	// StopAskedAt is when the first StopContainer came, in the same unit. Zero means that none was seen.
+	// StopAskedAt is when the first StopContainer came, in the same unit. Zero means that none came.
 	StopAskedAt int64
 }

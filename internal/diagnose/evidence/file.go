@@ -24,6 +24,8 @@ type File struct {
 	ReadOnly, NoExec bool
 	// HasACL means that Mode and the owner do not settle who has access.
 	HasACL bool
+	// Remote means that a server decides who has access, as with NFS.
+	Remote bool
 	// Written means that it comes from the container's own layer, not the image.
 	Written bool
 	// Capabilities is the mask of file capabilities without which the kernel
@@ -32,11 +34,12 @@ type File struct {
 	content      []place
 }
 
-func (f File) open() (*os.File, error) {
+func readFile[T any](f File, use func(*os.File) (T, error)) (T, error) {
 	if !f.Mode.IsRegular() || len(f.content) == 0 {
-		return nil, fmt.Errorf("read %s: %w", f.Path, errNotPlain)
+		var nothing T
+		return nothing, fmt.Errorf("read %s: %w", f.Path, errNotPlain)
 	}
-	return f.content[0].open()
+	return read(f.content[0], use)
 }
 
 // Read returns the whole of a regular file of at most limit bytes.
@@ -44,22 +47,22 @@ func (f File) Read(limit int64) ([]byte, error) {
 	if f.Size > limit {
 		return nil, fmt.Errorf("read %s: it has more than %d bytes", f.Path, limit)
 	}
-	file, err := f.open()
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
+	return readFile(f, func(file *os.File) ([]byte, error) { return io.ReadAll(io.LimitReader(file, limit)) })
 }
 
 // Program reads the headers of a regular file.
 func (f File) Program() (Program, error) {
-	file, err := f.open()
-	if err != nil {
-		return Program{}, err
-	}
-	defer file.Close()
-	return ReadProgram(file, f.Size)
+	return readFile(f, func(file *os.File) (Program, error) { return ReadProgram(file, f.Size) })
+}
+
+// Linkage reads what an ELF file asks of its loader.
+func (f File) Linkage() (Linkage, error) {
+	return readFile(f, func(file *os.File) (Linkage, error) { return ReadLinkage(file, f.Size) })
+}
+
+// Imports reports whether an ELF file names a symbol for its loader.
+func (f File) Imports(symbol string) (bool, error) {
+	return readFile(f, func(file *os.File) (bool, error) { return namesSymbol(file, f.Size, symbol) })
 }
 
 // Names lists up to limit names of a directory, in order. Some may have been
@@ -70,12 +73,7 @@ func (f File) Names(limit int) ([]string, error) {
 		if !f.Mode.IsDir() || len(all) >= limit {
 			break
 		}
-		file, err := dir.open()
-		if err != nil {
-			return nil, err
-		}
-		names, err := file.Readdirnames(limit - len(all))
-		_ = file.Close()
+		names, err := read(dir, func(file *os.File) ([]string, error) { return file.Readdirnames(limit - len(all)) })
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}

@@ -23,6 +23,7 @@ type inode struct {
 	// noExec is a flag of the node's own mount. Its read-only flag would be no
 	// evidence: systemd's ProtectSystem sets that for this process alone.
 	noExec bool
+	remote bool
 	// attributes holds those of wantedAttributes that are set.
 	attributes map[string]string
 }

@@ -75,6 +75,7 @@ func (p place) stat() (inode, error) {
 		mode: info.Mode(), uid: stat.Uid, gid: stat.Gid, size: stat.Size,
 		whiteout:   info.Mode()&fs.ModeCharDevice != 0 && stat.Rdev == 0,
 		noExec:     mount.Flags&unix.ST_NOEXEC != 0,
+		remote:     slices.Contains(networkFileSystems, uint32(mount.Type)),
 		attributes: map[string]string{},
 	}
 	buffer := make([]byte, unix.PathMax)
@@ -94,6 +95,9 @@ func (p place) stat() (inode, error) {
 	return node, nil
 }
 
+// networkFileSystems leave the last word on access to a server.
+var networkFileSystems = []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC}
+
 // kernelFileSystems have regular files whose reading blocks or consumes
 // something, such as /proc/kmsg. A hostPath volume can bring them in.
 var kernelFileSystems = []uint32{
@@ -101,13 +105,8 @@ var kernelFileSystems = []uint32{
 	unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC, unix.BPF_FS_MAGIC, unix.EFIVARFS_MAGIC,
 }
 
-// open opens a regular file or a directory for reading, and nothing else.
+// open opens a regular file or a directory for reading, and nothing else. Only read may call it.
 func (p place) open() (*os.File, error) {
-	done, err := p.guard()
-	if err != nil {
-		return nil, err
-	}
-	defer done()
 	pinned, err := p.pin()
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package evidence
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 )
@@ -27,24 +28,28 @@ const (
 
 // ReadLog reads the last 32 KiB of a log in the CRI's format.
 func ReadLog(path string) (Log, error) {
-	file, err := place{base: path}.open()
-	if err != nil {
-		return Log{}, fmt.Errorf("open the container's log: %w", err)
-	}
-	defer file.Close()
-	info, err := file.Stat()
+	records, whole, err := readTail(path, tailBytes)
 	if err != nil {
 		return Log{}, fmt.Errorf("read the container's log: %w", err)
 	}
-	start := max(info.Size()-tailBytes, 0)
-	tail, err := readAt(file, uint64(start), uint64(info.Size()-start))
-	if err != nil {
-		return Log{}, fmt.Errorf("read the container's log: %w", err)
-	}
-	if start > 0 {
-		_, tail, _ = bytes.Cut(tail, []byte("\n"))
-	}
-	return Log{Lines: parseLog(string(tail)), Whole: start == 0}, nil
+	return Log{Lines: parseLog(records), Whole: whole}, nil
+}
+
+// readTail returns the whole lines among the last bytes of a file of the node.
+func readTail(path string, limit int64) (tail string, whole bool, err error) {
+	tail, err = read(place{base: path}, func(file *os.File) (string, error) {
+		info, err := file.Stat()
+		if err != nil {
+			return "", err
+		}
+		start := max(info.Size()-limit, 0)
+		content, err := readAt(file, uint64(start), uint64(info.Size()-start))
+		if whole = start == 0; !whole {
+			_, content, _ = bytes.Cut(content, []byte("\n"))
+		}
+		return string(content), err
+	})
+	return tail, whole, err
 }
 
 // parseLog joins the records "TIME STREAM F|P TEXT" into lines.

@@ -112,49 +112,70 @@ func readShebang(head []byte) Program {
 	return program
 }
 
-func readELF(file io.ReaderAt, head []byte, size uint64) (Program, error) {
-	program := Program{Format: ELF}
-	var header elf.Header64
-	if len(head) < binary.Size(header) {
-		program.Truncated = true
-		return program, nil
+// elfFile is what the kernel reads of an ELF file.
+type elfFile struct {
+	io.ReaderAt
+	size     uint64
+	order    binary.ByteOrder
+	wide     bool
+	header   elf.Header64
+	segments []elf.Prog64
+	// cut means that the file ends inside its header or its table of segments.
+	cut bool
+}
+
+func (f elfFile) beyondEnd(offset, n uint64) bool {
+	return n > 0 && (offset > f.size || n > f.size-offset)
+}
+
+func openELF(file io.ReaderAt, head []byte, size uint64) (elfFile, error) {
+	f := elfFile{ReaderAt: file, size: size, order: binary.LittleEndian}
+	if f.cut = len(head) < binary.Size(f.header); f.cut {
+		return f, nil
 	}
-	var order binary.ByteOrder = binary.LittleEndian
 	if elf.Data(head[elf.EI_DATA]) == elf.ELFDATA2MSB {
-		order = binary.BigEndian
+		f.order = binary.BigEndian
 	}
-	wide := elf.Class(head[elf.EI_CLASS]) != elf.ELFCLASS32
-	if wide {
-		_, _ = binary.Decode(head, order, &header)
+	if f.wide = elf.Class(head[elf.EI_CLASS]) != elf.ELFCLASS32; f.wide {
+		_, _ = binary.Decode(head, f.order, &f.header)
 	} else {
 		var narrow elf.Header32
-		_, _ = binary.Decode(head, order, &narrow)
-		header = elf.Header64{Type: narrow.Type, Machine: narrow.Machine, Phoff: uint64(narrow.Phoff), Phentsize: narrow.Phentsize, Phnum: narrow.Phnum}
+		_, _ = binary.Decode(head, f.order, &narrow)
+		f.header = elf.Header64{Type: narrow.Type, Machine: narrow.Machine, Phoff: uint64(narrow.Phoff), Phentsize: narrow.Phentsize, Phnum: narrow.Phnum}
 	}
-	program.Architecture = architecture(elf.Machine(header.Machine), wide, order)
-	if kind := elf.Type(header.Type); kind != elf.ET_EXEC && kind != elf.ET_DYN {
-		program.Format = ObjectFile
-		return program, nil
-	}
-	beyondEnd := func(offset, n uint64) bool { return n > 0 && (offset > size || n > size-offset) }
-	tableSize := uint64(header.Phentsize) * uint64(header.Phnum)
+	tableSize := uint64(f.header.Phentsize) * uint64(f.header.Phnum)
 	if tableSize == 0 || tableSize > maxProgramTable {
-		return program, nil
+		return f, nil
 	}
-	if beyondEnd(header.Phoff, tableSize) {
-		program.Truncated = true
-		return program, nil
+	if f.cut = f.beyondEnd(f.header.Phoff, tableSize); f.cut {
+		return f, nil
 	}
-	table, err := readAt(file, header.Phoff, tableSize)
+	table, err := readAt(file, f.header.Phoff, tableSize)
+	for ; len(table) >= int(f.header.Phentsize); table = table[f.header.Phentsize:] {
+		f.segments = append(f.segments, decodeSegment(table, f.wide, f.order))
+	}
+	return f, err
+}
+
+func readELF(file io.ReaderAt, head []byte, size uint64) (Program, error) {
+	f, err := openELF(file, head, size)
 	if err != nil {
 		return Program{}, err
 	}
+	if len(head) < binary.Size(f.header) {
+		return Program{Format: ELF, Truncated: true}, nil
+	}
+	program := Program{Format: ELF, Architecture: architecture(elf.Machine(f.header.Machine), f.wide, f.order)}
+	if kind := elf.Type(f.header.Type); kind != elf.ET_EXEC && kind != elf.ET_DYN {
+		program.Format = ObjectFile
+		return program, nil
+	}
+	program.Truncated = f.cut
 	var loader *elf.Prog64
-	for ; len(table) >= int(header.Phentsize); table = table[header.Phentsize:] {
-		segment := decodeSegment(table, wide, order)
+	for _, segment := range f.segments {
 		kind := elf.ProgType(segment.Type)
 		switch {
-		case (kind == elf.PT_LOAD || kind == elf.PT_INTERP) && beyondEnd(segment.Off, segment.Filesz):
+		case (kind == elf.PT_LOAD || kind == elf.PT_INTERP) && f.beyondEnd(segment.Off, segment.Filesz):
 			program.Truncated = true
 		case kind == elf.PT_INTERP && loader == nil && segment.Filesz > 0 && segment.Filesz <= maxLoaderPath:
 			loader = &segment

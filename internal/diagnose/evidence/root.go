@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -26,6 +27,14 @@ type Root struct {
 	gidMap   []specs.LinuxIDMapping
 	// visible maps a resolved path to the mount that shows there.
 	visible map[string]*Mount
+	// looked holds what was found at each path, since the checks walk the same directories often.
+	looked map[string]lookup
+	image  *Root
+}
+
+type lookup struct {
+	file File
+	err  error
 }
 
 // Mount is one mount of the OCI spec.
@@ -95,7 +104,7 @@ func NewRoot(snapshot []*types.Mount, spec *specs.Spec) (*Root, error) {
 			return nil, fmt.Errorf("read a layer: %w", err)
 		}
 	}
-	r := &Root{layers: layers, visible: map[string]*Mount{}}
+	r := &Root{layers: layers, visible: map[string]*Mount{}, looked: map[string]lookup{}}
 	if spec.Linux != nil {
 		r.uidMap, r.gidMap = spec.Linux.UIDMappings, spec.Linux.GIDMappings
 	}
@@ -111,22 +120,28 @@ func NewRoot(snapshot []*types.Mount, spec *specs.Spec) (*Root, error) {
 				delete(r.visible, covered)
 			}
 		}
+		maps.DeleteFunc(r.looked, func(name string, _ lookup) bool {
+			return name == mount.Path || IsBelow(name, mount.Path) || IsBelow(mount.Path, name) && r.looked[name].err != nil
+		})
 		r.visible[mount.Path] = mount
 		r.Mounts = append(r.Mounts, mount)
 	}
 	// The runtime makes the root read-only after it has made the mount points.
 	r.readOnly = spec.Root != nil && spec.Root.Readonly
+	clear(r.looked)
 	return r, nil
 }
 
 // Image is the same root without the mounts and without what the runtime and
 // the container have written.
 func (r *Root) Image() *Root {
-	image := &Root{layers: r.layers, uidMap: r.uidMap, gidMap: r.gidMap}
-	if r.layers.upper != "" {
-		image.layers.tops = r.layers.tops[1:]
+	if r.image == nil {
+		r.image = &Root{layers: r.layers, uidMap: r.uidMap, gidMap: r.gidMap, looked: map[string]lookup{}}
+		if r.layers.upper != "" {
+			r.image.layers.tops = r.layers.tops[1:]
+		}
 	}
-	return image
+	return r.image
 }
 
 // IsBelow reports whether a clean, absolute path lies inside dir.
@@ -137,7 +152,7 @@ func IsBelow(name, dir string) bool {
 // Find resolves an absolute path as the kernel would inside the container.
 // Links and ".." are resolved here, by name, and so cannot leave the root.
 func (r *Root) Find(name string) (Trail, error) {
-	top, err := r.file("/", nil, r.layers.tops)
+	top, err := r.once("/", func() (File, error) { return r.file("/", nil, r.layers.tops) })
 	if err != nil {
 		return Trail{}, err
 	}
@@ -162,7 +177,7 @@ func (r *Root) Find(name string) (Trail, error) {
 			stack, trail.Rest = stack[:max(len(stack)-1, 1)], trail.Rest[1:]
 			continue
 		}
-		next, err := r.child(trail.Last, trail.Rest[0])
+		next, err := r.once(path.Join(trail.Last.Path, trail.Rest[0]), func() (File, error) { return r.child(trail.Last, trail.Rest[0]) })
 		if errors.Is(err, fs.ErrNotExist) {
 			return trail.end(Missing), nil
 		}
@@ -180,6 +195,15 @@ func (r *Root) Find(name string) (Trail, error) {
 			stack = stack[:1]
 		}
 	}
+}
+
+func (r *Root) once(name string, look func() (File, error)) (File, error) {
+	found, known := r.looked[name]
+	if !known {
+		found.file, found.err = look()
+		r.looked[name] = found
+	}
+	return found.file, found.err
 }
 
 func (t Trail) end(outcome Outcome) Trail {
@@ -248,7 +272,7 @@ func (r *Root) file(name string, mount *Mount, candidates []place) (File, error)
 	file := File{
 		Path: name, Mode: node.mode, Size: node.size, Target: node.target,
 		UID: containerID(node.uid, r.uidMap), GID: containerID(node.gid, r.gidMap),
-		Mount: mount, ReadOnly: r.readOnly, HasACL: hasACL,
+		Mount: mount, ReadOnly: r.readOnly, HasACL: hasACL, Remote: node.remote,
 		Written:      mount == nil && content[0].base == r.layers.upper,
 		Capabilities: requiredCapabilities([]byte(node.attributes[capabilityAttribute])),
 		content:      content,

@@ -1,12 +1,11 @@
 package linux
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/internal/diagnose/finding"
@@ -14,81 +13,38 @@ import (
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-// checkComplaints reports the newest complaint that the spec and the files bear out.
-func (d *Node) checkComplaints(ctx context.Context, c *container, complaints []loghint.Hint) (errors.Diagnosis, error) {
-	for _, complaint := range complaints {
-		diagnosis := c.checkPrivilege(complaint)
-		if !diagnosis.Known() {
-			diagnosis = d.checkLowPort(ctx, c, complaint)
+// ReadOnly checks a failed write against readOnlyRootFilesystem and the volumes.
+func (c *Case) ReadOnly() errors.Diagnosis {
+	return c.firstOf(func(hint loghint.Hint) errors.Diagnosis {
+		if hint.Kind == loghint.Unexplained && !hint.Writes() || hint.Sysctl() != "" {
+			return errors.Diagnosis{}
 		}
-		if !diagnosis.Known() && complaint.Path != "" {
-			diagnosis = c.checkPath(complaint)
+		if trail, ok := c.follow(c.target(hint)); ok {
+			return c.checkReadOnly(trail, hint)
 		}
-		if diagnosis.Known() {
-			return diagnosis, c.err
+		if hint.Kind != loghint.ReadOnly || path.IsAbs(hint.Path) || c.spec.Root == nil || !c.spec.Root.Readonly {
+			return errors.Diagnosis{}
 		}
-	}
-	return errors.Diagnosis{}, c.err
+		fix := "Mount an emptyDir where the program writes, most often at " + c.shown(c.tempDir())
+		if cwd := c.spec.Process.Cwd; c.isEmptyInImage(cwd) && c.find(cwd).Last.ReadOnly {
+			fix = fmt.Sprintf("Mount an emptyDir at %s, its working directory, and one at %s", c.shown(cwd), c.shown(c.tempDir()))
+		}
+		return finding.Of(errors.ReadOnlyFilesystem, "A write failed on a read-only file system, and the container has readOnlyRootFilesystem: true. The log does not say where.",
+			sentenceOf(fix, "turn readOnlyRootFilesystem off"))
+	}, loghint.ReadOnly, loghint.Unexplained, loghint.NoTempDir)
 }
 
-var (
-	writing = lazy(`(?i)writ|creat|mkdir|touch|append|\blog|lock|\bpid|save|renam|remov|delet|unlink`)
-	// changingDirectory is about an entry, which takes leave to write the directory that holds it.
-	changingDirectory = lazy(`(?i)renam|remov|delet|unlink`)
-	reading           = lazy(`(?i)\bread|\bload|\bcat:`)
-	notAFile          = lazy(`(?i)\b(?:connect|dial|exec)\b`)
-)
+func (c *Case) tempDir() string { return cmp.Or(c.variable("TMPDIR"), "/tmp") }
 
-// checkPath names only files that exist: the rest of the path is the log's own text.
-func (c *container) checkPath(complaint loghint.Hint) errors.Diagnosis {
-	trail := c.find(complaint.Path)
-	if trail.Outcome != evidence.Found && trail.Outcome != evidence.Missing {
-		return errors.Diagnosis{}
+// target is the path of a hint. A temporary file needs none to be found.
+func (c *Case) target(hint loghint.Hint) string {
+	if hint.Path == "" && (hint.Temporary || hint.Kind == loghint.NoTempDir) {
+		return c.tempDir()
 	}
-	words := strings.ReplaceAll(complaint.Line, complaint.Path, "")
-	switch complaint.Kind {
-	case loghint.ReadOnly:
-		return c.checkReadOnly(trail)
-	case loghint.NotFound:
-		return c.checkChild(trail, missing)
-	case loghint.NotRunnable:
-		return c.checkChild(trail, badFormat)
-	case loghint.NotPermitted:
-		return c.checkChild(trail, denied)
-	case loghint.AccessDenied:
-		if c.status.GetExitCode() == cannotRunCodes[0] && !writing().MatchString(words) {
-			if diagnosis := c.checkChild(trail, denied); diagnosis.Known() {
-				return diagnosis
-			}
-		}
-		return c.checkAccess(trail, words, !reading().MatchString(words))
-	case loghint.Unexplained:
-		writes := writing().MatchString(words)
-		if diagnosis := c.checkReadOnly(trail); writes && diagnosis.Known() {
-			return diagnosis
-		}
-		return c.checkAccess(trail, words, writes)
-	default:
-		return errors.Diagnosis{}
-	}
+	return hint.Path
 }
 
-// checkChild looks at a program that the container's own command failed to run.
-func (c *container) checkChild(trail evidence.Trail, s symptom) errors.Diagnosis {
-	a := attempt{c, c.user(), []symptom{s}}
-	if _, shut := a.who.closedDirectory(trail); shut || trail.Outcome != evidence.Found || !trail.Last.Mode.IsRegular() {
-		return errors.Diagnosis{}
-	}
-	// "Operation not permitted" about a file that is no program has another cause.
-	if s == denied && c.status.GetExitCode() != cannotRunCodes[0] && trail.Last.Capabilities == 0 {
-		return errors.Diagnosis{}
-	}
-	diagnosis := a.command(trail.Last.Path)
-	diagnosis.Advisory = diagnosis.Known()
-	return diagnosis
-}
-
-func (c *container) checkReadOnly(trail evidence.Trail) errors.Diagnosis {
+func (c *Case) checkReadOnly(trail evidence.Trail, hint loghint.Hint) errors.Diagnosis {
 	target := trail.Last
 	if !target.ReadOnly {
 		return errors.Diagnosis{}
@@ -96,80 +52,134 @@ func (c *container) checkReadOnly(trail evidence.Trail) errors.Diagnosis {
 	if target.Mount != nil {
 		fix := "Remove readOnly from its volumeMount, or have the program write elsewhere."
 		if c.volume(target.Mount).projected {
-			fix = "Such a volume is always read-only: copy its files to an emptyDir, or have the program write elsewhere."
+			fix = "Such a volume always is: copy its files into an emptyDir with an init container and mount that in its place, or keep the program from changing them."
 		}
-		return finding.Of(errors.ReadOnlyFilesystem, fmt.Sprintf("The log complains of a failed write, and %s is read-only.", c.mounted(target.Mount)), fix)
+		return finding.Of(errors.ReadOnlyFilesystem, fmt.Sprintf("Cannot write to %s, which is read-only.", c.mounted(target.Mount)), fix)
 	}
 	return finding.Of(errors.ReadOnlyFilesystem,
-		fmt.Sprintf("The log complains of a failed write in %s, which is read-only because of readOnlyRootFilesystem: true.", short(directoryOf(target))),
-		capitalized(mountHere(target))+", or turn readOnlyRootFilesystem off.")
+		fmt.Sprintf("Cannot write to %s, which is read-only because of readOnlyRootFilesystem: true.", c.shown(directoryOf(target))),
+		sentenceOf(c.writableVolume(trail, hint), "turn readOnlyRootFilesystem off"))
 }
 
-func directoryOf(file evidence.File) string {
-	if file.Mode.IsDir() {
-		return file.Path
-	}
-	return path.Dir(file.Path)
+// Access checks a refused file against its owner and mode.
+func (c *Case) Access() errors.Diagnosis {
+	return c.firstOf(func(hint loghint.Hint) errors.Diagnosis { return c.checkAccess(c.user(), hint) },
+		loghint.AccessDenied, loghint.Unexplained, loghint.NoTempDir)
 }
 
-// systemDirectories would break the image if a volume hid them.
-var systemDirectories = []string{"/", "/bin", "/etc", "/lib", "/sbin", "/usr", "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib"}
-
-func mountHere(file evidence.File) string {
-	if dir := directoryOf(file); !slices.Contains(systemDirectories, dir) {
-		return "mount a volume such as an emptyDir at " + short(dir)
-	}
-	return "mount a volume such as an emptyDir at the path that the log names"
-}
-
-func (c *container) checkAccess(trail evidence.Trail, words string, mayBeWrite bool) errors.Diagnosis {
-	who, file := c.user(), trail.Last
-	exists := trail.Outcome == evidence.Found
-	if closed, shut := who.closedDirectory(trail); shut {
-		return c.shutOut(trail, closed, "enter")
-	}
-	switch {
-	case exists && changingDirectory().MatchString(words) && len(trail.Searched) > 0:
-		if parent := trail.Searched[len(trail.Searched)-1]; who.refused(parent, mayWrite) {
-			return c.shutOut(trail, parent, "write to")
+// AccessAfterSwitch checks a refusal that root would not have met.
+func (c *Case) AccessAfterSwitch() errors.Diagnosis {
+	return c.firstOf(func(hint loghint.Hint) errors.Diagnosis {
+		// A server may refuse root itself.
+		if trail, _ := c.follow(hint.Path); !trail.Last.Remote && (hint.Kind == loghint.AccessDenied || trail.Outcome == evidence.Found) {
+			if who, switched := c.switchedUser(); switched && (who.UID != stranger || hint.Path != "") {
+				return c.checkAccess(who, hint)
+			}
 		}
-	case exists && file.Mode.IsDir() && who.refused(file, mayExecute):
-		return c.shutOut(trail, file, "enter")
-	case exists && !writing().MatchString(words) && who.refused(file, mayRead):
-		return c.shutOut(trail, file, "read")
-	case exists && file.Mode&fs.ModeSocket != 0 && who.refused(file, mayWrite):
-		return c.shutOut(trail, file, "connect to")
-	case exists && !writing().MatchString(words) && (file.Mode.IsRegular() && file.Mode&0o111 != 0 || notAFile().MatchString(words)):
-		// A program's name at the start of its own message.
-	case !exists && !writing().MatchString(words) && (len(trail.Rest) > 1 || file.Path == "/"):
-		// As likely the path of a URL.
-	case mayBeWrite && who.refused(file, mayWrite):
-		return c.shutOut(trail, file, "write to")
+		return errors.Diagnosis{}
+	}, loghint.AccessDenied, loghint.Unexplained)
+}
+
+// refusal is a file or directory that shuts a user out.
+type refusal struct {
+	file evidence.File
+	verb string
+	want fs.FileMode
+}
+
+// checkAccess names only files that exist: the rest of the path is the log's own text.
+func (c *Case) checkAccess(who user, hint loghint.Hint) errors.Diagnosis {
+	name := c.target(hint)
+	if name == "" {
+		return c.checkUsualPlaces(who, hint)
+	}
+	writes := hint.Writes() || name != hint.Path
+	if trail, ok := c.follow(name); ok {
+		if r, refused := who.refusalOf(trail, hint, writes); refused {
+			return c.shutOut(who, trail, r, hint)
+		}
+	}
+	if trail, ok := c.follow(hint.Source); ok && trail.Outcome == evidence.Found && who.refused(trail.Last, mayRead) {
+		return c.shutOut(who, trail, refusal{trail.Last, "read", mayRead}, hint)
 	}
 	return errors.Diagnosis{}
 }
 
-func (c *container) shutOut(trail evidence.Trail, file evidence.File, verb string) errors.Diagnosis {
-	who := c.user()
-	fix := capitalized(who.wayIn(file))
-	if verb == "write to" && file.Mount == nil {
-		fix += ", or " + mountHere(file)
+func (u user) refusalOf(trail evidence.Trail, hint loghint.Hint, writes bool) (refusal, bool) {
+	file, exists := trail.Last, trail.Outcome == evidence.Found
+	if closed, shut := u.closedDirectory(trail); shut {
+		return refusal{closed, "enter", mayExecute}, true
 	}
-	lacking := ""
-	if who.UID == 0 {
-		lacking = " without the capability DAC_OVERRIDE"
-		fix += ", or add DAC_OVERRIDE to securityContext.capabilities.add"
+	r := refusal{file, "write to", mayWrite}
+	switch {
+	case exists && hint.ChangesEntry() && len(trail.Searched) > 0:
+		r.file = trail.Searched[len(trail.Searched)-1]
+	case exists && file.Mode.IsDir() && u.refused(file, mayExecute):
+		r.verb, r.want = "enter", mayExecute
+	case exists && file.Mode&fs.ModeSocket != 0:
+		r.verb = "connect to"
+	case exists && !writes && u.refused(file, mayRead):
+		r.verb, r.want = "read", mayRead
+	case writes:
+	case hint.Reads(), hint.Kind == loghint.Unexplained, hint.IsAboutNetwork() && exists,
+		// A program's name at the start of its own message.
+		exists && file.Mode.IsRegular() && file.Mode&0o111 != 0,
+		// As likely the path of a URL, unless the line has the kernel's number for the error.
+		!exists && (len(trail.Rest) > 1 || file.Path == "/") && !hint.HasErrno():
+		return r, false
 	}
-	where := short(file.Path)
-	if file.Mount != nil {
-		where = c.located(file)
+	return r, u.refused(r.file, r.want)
+}
+
+// checkUsualPlaces is for a refused file that the log does not name, or names without a path.
+func (c *Case) checkUsualPlaces(who user, hint loghint.Hint) errors.Diagnosis {
+	if !hint.IsAboutAFile() || hint.Reads() {
+		return errors.Diagnosis{}
 	}
-	fact := fmt.Sprintf("ran as %s%s and may not %s %s, which %s.", who, lacking, verb, where, ownership(file))
+	// Most images have a working directory that is root's, so it takes a word of writing to blame one.
+	var closed []evidence.File
+	if cwd, ok := c.follow("."); ok && cwd.Outcome == evidence.Found && cwd.Last.Path != "/" && hint.Writes() && who.refused(cwd.Last, mayWrite) {
+		closed = []evidence.File{cwd.Last}
+	}
+	volumes := slices.DeleteFunc(c.volumes(), func(top evidence.File) bool { return !top.Mode.IsDir() || top.ReadOnly || !who.refused(top, mayWrite) })
+	if len(volumes) > 0 && (closed == nil || closed[0].Mount == nil) {
+		closed = volumes
+	}
+	if len(closed) != 1 {
+		return errors.Diagnosis{}
+	}
+	diagnosis := c.shutOut(who, evidence.Trail{Last: closed[0]}, refusal{closed[0], "write to", mayWrite}, hint)
+	diagnosis.Cause = "The program was refused a file, and the log gives no path. " + diagnosis.Cause
+	return diagnosis
+}
+
+func (c *Case) shutOut(who user, trail evidence.Trail, r refusal, hint loghint.Hint) errors.Diagnosis {
+	var inImage []string
+	if r.want == mayWrite && r.file.Mount == nil {
+		inImage = []string{c.writableVolume(evidence.Trail{Last: r.file, Rest: trail.Rest}, hint)}
+	}
+	ways := c.waysIn(who, r.file, r.want, inImage)
+	if path.Base(r.file.Path) == lostAndFound && r.file.Mount != nil {
+		ways = []string{mountInside}
+	}
+	subject := "The container ran as " + who.String()
+	switch {
+	case who.UID != c.user().UID:
+		subject = "The container started as root, but its program went on as " + who.String()
+	case who.UID == 0:
+		subject += " without the capability DAC_OVERRIDE"
+		ways = append(ways, "add DAC_OVERRIDE to securityContext.capabilities.add")
+	}
+	where := c.shown(r.file.Path)
+	if r.file.Mount != nil {
+		where = c.located(r.file)
+	}
+	fact := fmt.Sprintf("%s and may not %s %s, which %s.", subject, r.verb, where, ownership(r.file))
 	// The kernel starts a script with the runtime's capabilities; its interpreter has to open it without.
-	if name, command, ok := c.commandFile(); ok && verb != "write to" && trail.Outcome == evidence.Found && command.Path == trail.Last.Path {
+	if name, command, ok := c.commandFile(); ok && r.want != mayWrite && who.UID == c.user().UID && trail.Outcome == evidence.Found && command.Path == trail.Last.Path {
 		if program, err := command.Program(); !c.failed(err) && program.Format == evidence.Script {
-			return finding.Of(errors.CommandNotExecutable, fmt.Sprintf("The script %s cannot be read: the container %s", short(name), fact), fix+".")
+			return finding.Of(errors.CommandNotExecutable, fmt.Sprintf("The script %s cannot be read. %s", c.shown(name), fact), sentenceOf(ways...))
 		}
 	}
-	return finding.Of(errors.PermissionDenied, "The log complains of a file. The container "+fact, fix+".")
+	return finding.Of(errors.PermissionDenied, fact, sentenceOf(ways...))
 }

@@ -1,7 +1,9 @@
 package linux
 
 import (
+	"bytes"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -13,8 +15,23 @@ import (
 	"github.com/crishim/crishim/pkg/errors"
 )
 
+// Command checks the command of a container that did not start.
+func (c *Case) Command() errors.Diagnosis {
+	switch c.suspect.Reason {
+	case errors.InterpreterNotFound:
+		return c.checkCommand(missing)
+	case errors.WrongArchitecture:
+		return c.checkCommand(badFormat)
+	case errors.CommandNotExecutable:
+		if !c.RunsAsWritten() {
+			return c.checkCommand(denied)
+		}
+	}
+	return c.checkCommand(missing, denied)
+}
+
 // checkCommand finds a fault of the container's command that shows as one of symptoms.
-func (c *container) checkCommand(symptoms ...symptom) errors.Diagnosis {
+func (c *Case) checkCommand(symptoms ...symptom) errors.Diagnosis {
 	args := c.spec.Process.Args
 	if len(args) == 0 || args[0] == "" {
 		return finding.Of(errors.NoCommand, "The first word of the container's command is empty.", "Put the program to run first in command.")
@@ -28,25 +45,15 @@ func (c *container) checkCommand(symptoms ...symptom) errors.Diagnosis {
 	return errors.Diagnosis{}
 }
 
-// searchPath is PATH as the runtime takes it: the last definition wins.
-func (c *container) searchPath() string {
-	for _, variable := range slices.Backward(c.spec.Process.Env) {
-		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 const maxPathEntries = 64
 
 // candidates are the paths at which a command is sought, in order. There are
 // none for a PATH too long to go through.
-func (c *container) candidates(command string) []string {
+func (c *Case) candidates(command string) []string {
 	if strings.Contains(command, "/") {
 		return []string{command}
 	}
-	dirs := strings.Split(c.searchPath(), ":")
+	dirs := strings.Split(c.variable("PATH"), ":")
 	if len(dirs) > maxPathEntries {
 		return nil
 	}
@@ -67,9 +74,9 @@ func (a attempt) command(command string) errors.Diagnosis {
 		if trail.Outcome != evidence.Found {
 			continue
 		}
-		refusal := a.refusal(subject{name: short(name)}, trail)
+		refusal := a.refusal(subject{name: a.shown(name)}, trail)
 		if !refusal.Known() {
-			return a.load(subject{name: short(name)}, trail.Last, 0)
+			return a.load(subject{name: a.shown(name)}, trail.Last, 0)
 		}
 		if !unusable.Known() {
 			unusable = refusal
@@ -90,7 +97,7 @@ func holdsArguments(command string) bool {
 }
 
 // absence says why a command is at none of its candidates.
-func (c *container) absence(command string, candidates []string) errors.Diagnosis {
+func (c *Case) absence(command string, candidates []string) errors.Diagnosis {
 	notFound := func(cause, fix string) errors.Diagnosis { return finding.Of(errors.CommandNotFound, cause, fix) }
 	for _, name := range candidates {
 		trail := c.find(name)
@@ -98,17 +105,14 @@ func (c *container) absence(command string, candidates []string) errors.Diagnosi
 			return notFound("The command "+cause+".", fix)
 		}
 		if trail.Outcome == evidence.LinkLoop {
-			return notFound(fmt.Sprintf("The command %s is a loop of symbolic links.", short(name)), "Correct the links in the image.")
+			return notFound(fmt.Sprintf("The command %s is a loop of symbolic links.", c.shown(name)), "Correct the links in the image.")
 		}
 		if c.isDangling(name, trail) {
-			return notFound(fmt.Sprintf("The command %s is a link to %s, which does not exist.", short(name), short(trail.Path())),
+			return notFound(fmt.Sprintf("The command %s is a link to %s, which does not exist.", c.shown(name), c.shown(trail.Path())),
 				"Add the link's target to the image, or correct the link.")
 		}
 	}
-	shown := command
-	if holdsArguments(command) {
-		shown = unexpanded(command, c.spec.Process.Env)
-	}
+	shown := c.shown(command)
 	switch {
 	case strings.HasPrefix(command, "-"):
 		flag := shown[:strings.IndexAny(shown+"=", "= \t\n")]
@@ -120,30 +124,30 @@ func (c *container) absence(command string, candidates []string) errors.Diagnosi
 	}
 	cause := fmt.Sprintf("The command %s does not exist in the container.", quote(shown))
 	if !strings.Contains(command, "/") {
-		cause = fmt.Sprintf("The command %s is in no directory of the container's PATH (%s).", quote(shown), short(c.searchPath()))
+		cause = fmt.Sprintf("The command %s is in no directory of the container's PATH (%s).", quote(shown), short(c.variable("PATH")))
 	} else if !path.IsAbs(command) {
-		cause = fmt.Sprintf("The command %s does not exist in the working directory, %s.", quote(shown), short(c.spec.Process.Cwd))
+		cause = fmt.Sprintf("The command %s does not exist in the working directory, %s.", quote(shown), c.shown(c.spec.Process.Cwd))
 	}
 	if near := c.nearMatch(command, candidates); near != "" {
-		cause += " The nearest match is " + short(near) + "."
+		cause += " The nearest match is " + c.shown(near) + "."
 	}
 	return notFound(cause, "")
 }
 
 // isDangling reports whether name itself is a link to nothing.
-func (c *container) isDangling(name string, trail evidence.Trail) bool {
+func (c *Case) isDangling(name string, trail evidence.Trail) bool {
 	dir, base := path.Split(strings.TrimSuffix(c.absolute(name), "/"))
 	self := path.Join(c.find(dir).Path(), base)
 	return trail.Outcome != evidence.Found && slices.ContainsFunc(trail.Links, func(link evidence.File) bool { return link.Path == self })
 }
 
 // hiddenByVolume explains a missing file that the image does have.
-func (c *container) hiddenByVolume(name string, trail evidence.Trail) (cause, fix string) {
+func (c *Case) hiddenByVolume(name string, trail evidence.Trail) (cause, fix string) {
 	mount := trail.Last.Mount
-	if mount == nil || c.findIn(c.root.Image(), name).Outcome != evidence.Found {
+	if mount == nil || trail.Outcome == evidence.Unknowable || c.inImage(name).Outcome != evidence.Found {
 		return "", ""
 	}
-	return fmt.Sprintf("%s is in the image, but %s hides it", short(name), c.mounted(mount)),
+	return fmt.Sprintf("%s is in the image, but %s hides it", c.shown(name), c.mounted(mount)),
 		"Mount the volume elsewhere, or mount single files of it with subPath."
 }
 
@@ -154,7 +158,7 @@ const maxListedNames = 4096
 
 // nearMatch is an executable of the same name elsewhere, or of a similar name
 // in the same place. It lists no volume: their names are not the image's to tell.
-func (c *container) nearMatch(command string, candidates []string) string {
+func (c *Case) nearMatch(command string, candidates []string) string {
 	isProgram := func(name string) bool {
 		trail := c.find(name)
 		return trail.Outcome == evidence.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0
@@ -168,8 +172,7 @@ func (c *container) nearMatch(command string, candidates []string) string {
 	if shell := "/bin/sh"; base == "bash" && isProgram(shell) {
 		return shell
 	}
-	// One slip in a short name, two in a long one; a name of two letters is near too many.
-	best, within := "", min(len(base)/3, 2)
+	best, within := "", mostSlips(base)
 	for _, candidate := range candidates {
 		dir := c.find(path.Dir(candidate))
 		if dir.Outcome != evidence.Found || dir.Last.Mount != nil || len(base) > 255 {
@@ -187,12 +190,26 @@ func (c *container) nearMatch(command string, candidates []string) string {
 	return best
 }
 
-// slips is the edit distance, with letter case free and the same letters in another order as one.
-func slips(a, b string) int {
-	a, b = strings.ToLower(a), strings.ToLower(b)
-	distance := levenshtein.ComputeDistance(a, b)
-	if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
-		return 1
+// mostSlips is how far a name may be from the one that was meant. Short names
+// are one letter from too many others: npm is no slip for rpm, nor for nm.
+func mostSlips(name string) int {
+	return min(len(name)/5, 2)
+}
+
+// slips is the edit distance. Letter case, a doubled letter, two letters exchanged
+// and a version at the end are free, and another first letter is too far.
+func slips(typed, name string) int {
+	a, b := []byte(strings.ToLower(typed)), []byte(strings.ToLower(name))
+	if len(a) == 0 || len(b) == 0 || a[0] != b[0] {
+		return math.MaxInt
+	}
+	distance := levenshtein.ComputeDistance(string(a), string(b))
+	unversioned := func(name []byte) []byte { return bytes.TrimRight(name, "0123456789.") }
+	switch {
+	case bytes.Equal(unversioned(a), b), bytes.Equal(a, unversioned(b)),
+		len(a) > 2 && bytes.Equal(slices.Compact(slices.Clone(a)), slices.Compact(slices.Clone(b))),
+		distance == 2 && slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b))):
+		return 0
 	}
 	return distance
 }

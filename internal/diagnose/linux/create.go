@@ -7,35 +7,34 @@ import (
 	"strconv"
 	"strings"
 
+	accounts "github.com/moby/sys/user"
+
 	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/internal/diagnose/finding"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-func (d *Node) diagnoseCreate(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
-	var environment []string
-	for _, variable := range f.Container.GetEnvs() {
-		environment = append(environment, variable.GetKey()+"="+string(variable.GetValue()))
-	}
-	// containerd passes on whatever error it met on its way to /etc/passwd, so a
-	// text that no rule knows may be about the user too.
-	namedUser := f.Container.GetLinux().GetSecurityContext().GetRunAsUsername() != ""
-	switch reason := suspect.Reason; {
-	case reason == errors.NoCommand:
-		diagnosis, err = d.checkImageCommand(ctx, f)
-	case reason == errors.UnknownUser, !suspect.Known() && namedUser:
-		diagnosis, err = d.checkUser(ctx, f, suspect)
-	case reason == errors.InvalidEnvironment:
-		diagnosis = checkVariables(environment)
-	}
-	if !diagnosis.Known() {
-		diagnosis = finding.WithoutEvidence(suspect)
-	}
-	return quoting(diagnosis, errors.Innermost(f.Text), environment), err
+// ImageCommand checks that the container or its image says what to run.
+func (c *Case) ImageCommand() errors.Diagnosis {
+	diagnosis, err := c.node.checkImageCommand(c.ctx, c.failure)
+	c.failed(err)
+	return diagnosis
 }
 
-func (d *Node) checkImageCommand(ctx context.Context, f evidence.Failure) (errors.Diagnosis, error) {
-	image, err := readImage(ctx, d.client, f.Container.GetImage())
+// ImageUser looks for the container's user in its image.
+func (c *Case) ImageUser() errors.Diagnosis {
+	// containerd passes on whatever error it met on its way to /etc/passwd, so a
+	// text that no rule knows may be about a named user too.
+	if !c.suspect.Known() && c.failure.Container.GetLinux().GetSecurityContext().GetRunAsUsername() == "" {
+		return errors.Diagnosis{}
+	}
+	diagnosis, err := c.node.checkUser(c.ctx, c.failure, c.suspect)
+	c.failed(err)
+	return diagnosis
+}
+
+func (n Node) checkImageCommand(ctx context.Context, f evidence.Failure) (errors.Diagnosis, error) {
+	image, err := readImage(ctx, n.Client, f.Container.GetImage())
 	if err != nil {
 		return errors.Diagnosis{}, err
 	}
@@ -47,23 +46,23 @@ func (d *Node) checkImageCommand(ctx context.Context, f evidence.Failure) (error
 	return finding.Of(errors.NoCommand, fmt.Sprintf("The image %s has no ENTRYPOINT or CMD, and the container sets no command or args.", image.Name), ""), nil
 }
 
-func (d *Node) checkUser(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
+func (n Node) checkUser(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (diagnosis errors.Diagnosis, err error) {
 	security := f.Container.GetLinux().GetSecurityContext()
 	if security.GetRunAsUser() != nil {
 		return diagnosis, nil
 	}
 	user, group := security.GetRunAsUsername(), ""
 	if user == "" && security.GetRunAsGroup() != nil && !suspect.Unconfirmed {
-		return groupWithoutUser(security.GetRunAsGroup().GetValue(), "container", suspect), nil
+		return groupWithoutUser(security.GetRunAsGroup().GetValue(), "container"), nil
 	}
-	image, err := readImage(ctx, d.client, f.Container.GetImage())
+	image, err := readImage(ctx, n.Client, f.Container.GetImage())
 	if err != nil {
 		return diagnosis, err
 	}
 	if user == "" {
 		user, group, _ = strings.Cut(image.Config.User, ":")
 	}
-	err = image.withRoot(ctx, d.client, f.SandboxID, func(root *evidence.Root) (err error) {
+	err = image.withRoot(ctx, n.Client, f.SandboxID, func(root *evidence.Root) (err error) {
 		diagnosis, err = checkAccount(root, image.Name, "user", user, "/etc/passwd")
 		if err == nil && !diagnosis.Known() {
 			diagnosis, err = checkAccount(root, image.Name, "group", group, "/etc/group")
@@ -89,22 +88,27 @@ func checkAccount(root *evidence.Root, image, kind, name, database string) (erro
 		return finding.Of(errors.UnknownUser, fmt.Sprintf("%s, but it has no file %s.", wanted, database), ""), nil
 	}
 	content, err := trail.Last.Read(maxAccountFileBytes)
-	switch {
-	case err != nil:
+	if err != nil {
 		return errors.Diagnosis{}, err
-	case hasAccount(content, name):
+	}
+	listed, err := hasAccount(kind, content, name)
+	switch {
+	case listed:
 		return errors.Diagnosis{}, nil
 	case len(content) == 0 || bytes.IndexByte(content, 0) >= 0:
 		return finding.Of(errors.DamagedImage, fmt.Sprintf("%s, but its %s is empty or zeroed on this node, as in a damaged layer.", wanted, database), ""), nil
+	case err != nil:
+		return errors.Diagnosis{}, fmt.Errorf("read %s: %w", database, err)
 	}
 	return finding.Of(errors.UnknownUser, fmt.Sprintf("%s, which is not in its %s.", wanted, database), ""), nil
 }
 
-func hasAccount(database []byte, name string) bool {
-	for line := range bytes.Lines(database) {
-		if first, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte(":")); string(first) == name {
-			return true
-		}
+// hasAccount reads the file with the parser that containerd uses.
+func hasAccount(kind string, database []byte, name string) (bool, error) {
+	if kind == "group" {
+		groups, err := accounts.ParseGroupFilter(bytes.NewReader(database), func(g accounts.Group) bool { return g.Name == name })
+		return len(groups) > 0, err
 	}
-	return false
+	users, err := accounts.ParsePasswdFilter(bytes.NewReader(database), func(u accounts.User) bool { return u.Name == name })
+	return len(users) > 0, err
 }

@@ -14,8 +14,9 @@ const (
 	pointerBytes     = 8
 )
 
-func checkVariables(environment []string) errors.Diagnosis {
-	for _, variable := range environment {
+// Variables checks each environment variable by itself.
+func (c *Case) Variables() errors.Diagnosis {
+	for _, variable := range c.environment() {
 		name, value, _ := strings.Cut(variable, "=")
 		if diagnosis := errors.CheckEnvironment(name, value); diagnosis.Known() {
 			return diagnosis
@@ -24,11 +25,11 @@ func checkVariables(environment []string) errors.Diagnosis {
 	return errors.Diagnosis{}
 }
 
-// checkEnvironment applies execve's limits: one for each string, and a quarter
+// Environment applies execve's limits: one for each string, and a quarter
 // of the stack for all together.
-func (c *container) checkEnvironment() errors.Diagnosis {
+func (c *Case) Environment() errors.Diagnosis {
 	process := c.spec.Process
-	if diagnosis := checkVariables(process.Env); diagnosis.Known() {
+	if diagnosis := c.Variables(); diagnosis.Known() {
 		return diagnosis
 	}
 	total := 0

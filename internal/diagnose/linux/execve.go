@@ -25,7 +25,7 @@ const (
 // would show as one of the symptoms that were seen: a foreign binary is no
 // fault on a node with an emulator, and a log line alone may be forged.
 type attempt struct {
-	*container
+	*Case
 	who  user
 	seen []symptom
 }
@@ -60,8 +60,8 @@ func (a attempt) refusal(s subject, trail evidence.Trail) errors.Diagnosis {
 	}
 	file := trail.Last
 	if closed, shut := a.who.closedDirectory(trail); shut {
-		return notExecutable(capitalized(a.who.wayIn(closed))+".",
-			"%s is out of reach of %s: the directory %s %s.", s, a.who, short(closed.Path), ownership(closed))
+		return notExecutable(a.wayIn(a.who, closed, mayExecute),
+			"%s is out of reach of %s: the directory %s %s.", s, a.who, a.shown(closed.Path), ownership(closed))
 	}
 	var from volume
 	if file.Mount != nil {
@@ -81,14 +81,14 @@ func (a attempt) refusal(s subject, trail evidence.Trail) errors.Diagnosis {
 			"%s is in %s, which the node has mounted noexec.", s, from.name)
 	case !a.who.refused(file, mayExecute):
 		return a.droppedFileCapabilities(s, file)
-	case from.projected || from.subPath:
-		return notExecutable("For a ConfigMap or Secret, set defaultMode: 0755 on the volume; otherwise chmod the file.",
+	case from.projected:
+		return notExecutable("Set defaultMode: 0755 on the volume.",
 			"%s comes from %s and %s, so %s may not execute it.", s, from.name, ownership(file), a.who)
 	case file.Mode&0o111 == 0:
 		return notExecutable("Run chmod +x on it where it is built, or start it through its interpreter, as in [\"sh\", \"FILE\"].",
 			"%s has mode %04o, which lets nobody execute it.", s, file.Mode.Perm())
 	}
-	return notExecutable(capitalized(a.who.wayIn(file))+".", "%s %s, so %s may not execute it.", s, ownership(file), a.who)
+	return notExecutable(a.wayIn(a.who, file, mayExecute), "%s %s, so %s may not execute it.", s, ownership(file), a.who)
 }
 
 func (a attempt) droppedFileCapabilities(s subject, file evidence.File) errors.Diagnosis {
@@ -104,7 +104,7 @@ func (a attempt) droppedFileCapabilities(s subject, file evidence.File) errors.D
 	list := strings.Join(dropped, ", ")
 	return finding.Of(errors.CommandNotExecutable,
 		fmt.Sprintf("%s has the file capabilities %s (setcap), and the kernel will not execute it in a container without them.", s, list),
-		fmt.Sprintf("Add %s to securityContext.capabilities.add, or remove them from the file.", list))
+		fmt.Sprintf("Remove them from the file in the image (setcap -r), or add %s to securityContext.capabilities.add.", list))
 }
 
 // maxInterpreters is how deep the kernel follows #! lines, with one more for a loader.
@@ -139,17 +139,17 @@ func (a attempt) load(s subject, file evidence.File, depth int) errors.Diagnosis
 			return unrunnable(errors.InvalidScript, "Name one, as in #!/bin/sh.", "has a #! line that names no interpreter.")
 		}
 	case evidence.ELF:
-		if program.Architecture != "" && program.Architecture != a.nodeArch && a.shows(badFormat) {
+		if program.Architecture != "" && program.Architecture != a.node.Arch && a.shows(badFormat) {
 			return unrunnable(errors.WrongArchitecture,
-				fmt.Sprintf("Build the image for linux/%s, or select nodes with kubernetes.io/arch: %s.", a.nodeArch, program.Architecture),
-				"is built for %s, but this node is %s.", program.Architecture, a.nodeArch)
+				fmt.Sprintf("Build the image for linux/%s, or select nodes with kubernetes.io/arch: %s.", a.node.Arch, program.Architecture),
+				"is built for %s, but this node is %s.", program.Architecture, a.node.Arch)
 		}
 		if program.Truncated && (a.shows(badFormat) || a.shows(crash)) {
 			return a.damaged(s, file, fmt.Sprintf("is cut short: it ends after %d bytes, before its headers say it does", file.Size))
 		}
 	default:
-		return unrunnable(errors.WrongArchitecture, fmt.Sprintf("Build it as a program for linux/%s.", a.nodeArch),
-			"is %s, which this linux/%s node cannot run.", foreignFormats[program.Format], a.nodeArch)
+		return unrunnable(errors.WrongArchitecture, fmt.Sprintf("Build it as a program for linux/%s.", a.node.Arch),
+			"is %s, which this linux/%s node cannot run.", foreignFormats[program.Format], a.node.Arch)
 	}
 	if program.Interpreter == "" {
 		return errors.Diagnosis{}
@@ -172,7 +172,7 @@ func (a attempt) damaged(s subject, file evidence.File, state string) errors.Dia
 }
 
 func (a attempt) interpreter(of string, program evidence.Program, depth int) errors.Diagnosis {
-	s := subject{name: short(program.Interpreter), neededBy: of}
+	s := subject{name: a.shown(program.Interpreter), neededBy: of}
 	trail := a.find(program.Interpreter)
 	switch trail.Outcome {
 	case evidence.Unknowable:
@@ -210,7 +210,7 @@ func (a attempt) missingInterpreter(s subject, program evidence.Program, trail e
 	if program.Format == evidence.Script {
 		cause := fmt.Sprintf("%s starts with #!%s, which the image does not have.", s.neededBy, s.name)
 		if near := a.nearMatch(program.Interpreter, []string{program.Interpreter}); near != "" {
-			cause += " The nearest match is " + short(near) + "."
+			cause += " The nearest match is " + a.shown(near) + "."
 		}
 		return finding.Of(errors.InterpreterNotFound, cause, "Install that interpreter in the image, or change the #! line.")
 	}
@@ -235,7 +235,7 @@ func libcOf(loader string) string {
 	return ""
 }
 
-func (c *container) imageLibc() string {
+func (c *Case) imageLibc() string {
 	for _, dir := range []string{"/lib", "/lib64"} {
 		trail := c.find(dir)
 		if trail.Outcome != evidence.Found {

@@ -14,7 +14,8 @@ import (
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-const oomKilled = "OOMKilled"
+// OOMKilled is containerd's reason for a container in which the kernel killed a process for lack of memory.
+const OOMKilled = "OOMKilled"
 
 // Exit codes: a shell's own, and 128 plus a signal.
 var (
@@ -28,60 +29,85 @@ const (
 	// These count from the exit, so a status that is asked for later never waits.
 	logSettles  = 50 * time.Millisecond
 	logIsSilent = 400 * time.Millisecond
-	// lastWords is how long before its exit a complaint still counts. One that a
-	// program outlived for longer is not why it ended.
-	lastWords = 30 * time.Second
 	// atOnce is the life of a process that never got as far as its own code.
 	atOnce = 5 * time.Second
 )
 
 // WasStopped reports an exit code that comes from a request to stop, as at the
-// end of every healthy container. There is nothing to diagnose in that.
+// end of every healthy container.
 func WasStopped(exitCode int32) bool { return slices.Contains(stoppedCodes, exitCode) }
 
-func (d *Node) diagnoseExit(ctx context.Context, id string) (errors.Diagnosis, error) {
-	status, err := d.Status(ctx, id)
-	code := status.GetExitCode()
-	if err != nil || code == 0 || WasStopped(code) || status.GetReason() == oomKilled ||
-		status.GetLogPath() == "" || evidence.WroteTerminationMessage(status) {
-		return errors.Diagnosis{}, err
-	}
-	finished := time.Unix(0, status.GetFinishedAt())
-	log, err := settledLog(ctx, status.GetLogPath(), finished)
-	if err != nil {
-		return errors.Diagnosis{}, err
-	}
-	check := startCheck(status, log)
-	complaints := loghint.Find(log.Lines, finished.Add(-lastWords), slices.Contains(cannotRunCodes, code))
-	if check == nil && len(complaints) == 0 {
-		return errors.Diagnosis{}, nil
-	}
-	c, err := d.load(ctx, status)
-	if err != nil {
-		return errors.Diagnosis{}, err
-	}
-	if check != nil {
-		if diagnosis := check(c); diagnosis.Known() {
-			return diagnosis, c.err
-		}
-	}
-	return d.checkComplaints(ctx, c, complaints)
+// run is one run of a program, and what it said at its end.
+type run struct {
+	args     []string
+	exitCode int32
+	log      evidence.Log
+	hints    []loghint.Hint
+	// explained means that the program's last lines give a reason of their own.
+	explained bool
+	launch    *launch
 }
 
-func (d *Node) DiagnoseRunning(ctx context.Context, status *cri.ContainerStatus) (errors.Diagnosis, error) {
-	if status.GetLogPath() == "" {
-		return errors.Diagnosis{}, nil
+// readEnd reads the end of the log, and reports whether the spec and the files are worth a look.
+func (c *Case) readEnd() (worth bool, err error) {
+	status := c.status
+	c.run = &run{exitCode: status.GetExitCode(), explained: true}
+	if status.GetState() == cri.ContainerState_CONTAINER_RUNNING && status.GetLogPath() != "" {
+		c.run.log, err = evidence.ReadLog(status.GetLogPath())
+		c.run.hints = loghint.Standing(linesOf(c.run.log))
+		return len(c.run.hints) > 0, err
 	}
-	log, err := evidence.ReadLog(status.GetLogPath())
-	complaints := loghint.Find(log.Lines, time.Time{}, true)
-	if err != nil || len(complaints) == 0 {
-		return errors.Diagnosis{}, err
+	if wrote, err := evidence.WroteTerminationMessage(status); wrote || err != nil {
+		return false, err
 	}
-	c, err := d.load(ctx, status)
-	if err != nil {
-		return errors.Diagnosis{}, err
+	if status.GetReason() == OOMKilled || StoppedAfter(status, c.failure.FailedExec) {
+		return true, nil
 	}
-	return d.checkComplaints(ctx, c, complaints)
+	if c.run.exitCode == 0 || WasStopped(c.run.exitCode) || status.GetLogPath() == "" {
+		return false, nil
+	}
+	finished := time.Unix(0, status.GetFinishedAt())
+	if c.run.log, err = settledLog(c.ctx, status.GetLogPath(), finished); err != nil {
+		return false, err
+	}
+	lines := linesOf(c.run.log)
+	c.run.hints, c.run.explained = loghint.LastWords(lines, finished), loghint.EndsInError(lines, finished)
+	_, signalled := signals[c.run.exitCode]
+	return len(c.run.hints) > 0 || signalled && !c.run.explained || startCheck(status, c.run.log) != nil, nil
+}
+
+func linesOf(log evidence.Log) []loghint.Line {
+	lines := make([]loghint.Line, len(log.Lines))
+	for i, line := range log.Lines {
+		lines[i] = loghint.Line(line)
+	}
+	return lines
+}
+
+// firstOf gives the first diagnosis that a check finds for a hint of one of the kinds.
+func (c *Case) firstOf(check func(loghint.Hint) errors.Diagnosis, kinds ...loghint.Kind) errors.Diagnosis {
+	for _, hint := range c.run.hints {
+		if !slices.Contains(kinds, hint.Kind) {
+			continue
+		}
+		if diagnosis := check(hint); diagnosis.Known() {
+			return diagnosis
+		}
+	}
+	return errors.Diagnosis{}
+}
+
+// NeverRan checks a container whose start succeeded, and whose execve then failed.
+func (c *Case) NeverRan() errors.Diagnosis {
+	check := startCheck(c.status, c.run.log)
+	if check == nil {
+		return errors.Diagnosis{}
+	}
+	// The runtime had found the command, or the start would have failed. If it is gone now, it went later.
+	if diagnosis := check(c); diagnosis.Reason != errors.CommandNotFound {
+		return diagnosis
+	}
+	return errors.Diagnosis{}
 }
 
 func settledLog(ctx context.Context, path string, finished time.Time) (evidence.Log, error) {
@@ -107,9 +133,9 @@ var runtimeLine = lazy(`^exec \S.*: |^standard_init_linux\.go:\d+: exec user pro
 
 // startCheck picks the check for a container whose program may never have run.
 // The runtime's line is then all that its log holds.
-func startCheck(status *cri.ContainerStatus, log evidence.Log) func(*container) errors.Diagnosis {
-	command := func(s symptom) func(*container) errors.Diagnosis {
-		return func(c *container) errors.Diagnosis { return c.checkCommand(s) }
+func startCheck(status *cri.ContainerStatus, log evidence.Log) func(*Case) errors.Diagnosis {
+	command := func(s symptom) func(*Case) errors.Diagnosis {
+		return func(c *Case) errors.Diagnosis { return c.checkCommand(s) }
 	}
 	if len(log.Lines) == 0 {
 		if slices.Contains(crashCodes, status.GetExitCode()) && time.Duration(status.GetFinishedAt()-status.GetStartedAt()) < atOnce {
@@ -124,7 +150,7 @@ func startCheck(status *cri.ContainerStatus, log evidence.Log) func(*container) 
 	line := log.Lines[0].Text
 	switch {
 	case strings.Contains(line, "env: ") && slices.Contains(cannotRunCodes, status.GetExitCode()):
-		return (*container).checkEnvShebang
+		return (*Case).checkEnvShebang
 	case !runtimeLine().MatchString(line):
 		return nil
 	case strings.Contains(strings.ToLower(line), "input/output error"):
@@ -139,29 +165,34 @@ func startCheck(status *cri.ContainerStatus, log evidence.Log) func(*container) 
 	case errors.WrongArchitecture:
 		return command(badFormat)
 	case errors.InvalidEnvironment:
-		return (*container).checkEnvironment
+		return (*Case).Environment
 	case errors.CommandBusy:
-		return (*container).checkBusy
+		return (*Case).checkBusy
 	default:
 		return nil
 	}
 }
 
 // commandFile is the file that the container's command stands for.
-func (c *container) commandFile() (name string, file evidence.File, ok bool) {
+func (c *Case) commandFile() (name string, file evidence.File, ok bool) {
 	if len(c.spec.Process.Args) == 0 {
 		return "", file, false
 	}
-	for _, name := range c.candidates(c.spec.Process.Args[0]) {
-		if trail := c.find(name); trail.Outcome == evidence.Found && trail.Last.Mode.IsRegular() && trail.Last.Mode&0o111 != 0 {
-			return name, trail.Last, true
+	return c.programFile(c.spec.Process.Args[0])
+}
+
+// programFile is the executable that a path or a bare name stands for.
+func (c *Case) programFile(program string) (name string, file evidence.File, ok bool) {
+	for _, name := range c.candidates(program) {
+		if file, ok := c.lookUp(name); ok && file.Mode.IsRegular() && file.Mode&0o111 != 0 {
+			return name, file, true
 		}
 	}
 	return "", file, false
 }
 
 // checkBusy cannot see the writer any more, but only a file in a volume can have had one.
-func (c *container) checkBusy() errors.Diagnosis {
+func (c *Case) checkBusy() errors.Diagnosis {
 	_, file, ok := c.commandFile()
 	if !ok || file.Mount == nil {
 		return errors.Diagnosis{}
@@ -174,7 +205,7 @@ func (c *container) checkBusy() errors.Diagnosis {
 var plainName = lazy(`^[\w.+][\w.+-]{0,63}$`)
 
 // checkEnvShebang covers #!/usr/bin/env NAME, where env and not the kernel meets the fault.
-func (c *container) checkEnvShebang() errors.Diagnosis {
+func (c *Case) checkEnvShebang() errors.Diagnosis {
 	script, file, ok := c.commandFile()
 	if !ok {
 		return errors.Diagnosis{}
@@ -184,7 +215,7 @@ func (c *container) checkEnvShebang() errors.Diagnosis {
 	case c.failed(err) || program.Format != evidence.Script || !strings.HasSuffix(program.Interpreter, "/env"):
 		return errors.Diagnosis{}
 	case strings.HasSuffix(program.Argument, "\r"):
-		return crlf(short(script))
+		return crlf(c.shown(script))
 	case !plainName().MatchString(program.Argument):
 		return errors.Diagnosis{}
 	}
@@ -192,6 +223,6 @@ func (c *container) checkEnvShebang() errors.Diagnosis {
 	if absent.Reason != errors.CommandNotFound {
 		return absent
 	}
-	return finding.Of(errors.InterpreterNotFound, short(script)+" asks env for its interpreter. "+absent.Cause,
+	return finding.Of(errors.InterpreterNotFound, c.shown(script)+" asks env for its interpreter. "+absent.Cause,
 		"Install that interpreter in the image, or change the #! line.")
 }

@@ -2,7 +2,9 @@ package linux
 
 import (
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/internal/diagnose/finding"
@@ -15,26 +17,39 @@ var replaceableInProc = []string{
 	"/proc/slabinfo", "/proc/net/dev", "/proc/sys/kernel/ns_last_pid", "/proc/sys/crypto/fips_enabled",
 }
 
-func (c *container) checkMounts() errors.Diagnosis {
+// Mounts checks that each volume can go where its mountPath says.
+func (c *Case) Mounts() errors.Diagnosis {
 	if c.files() == nil {
 		return errors.Diagnosis{}
 	}
 	for _, mount := range c.root.Mounts {
 		if cause, fix := c.checkMount(mount); cause != "" {
 			return finding.Of(errors.InvalidMount,
-				fmt.Sprintf("%s cannot be mounted at %s: %s.", capitalized(c.volume(mount).name), short(mount.Destination), cause), fix)
+				fmt.Sprintf("%s cannot be mounted at %s: %s.", capitalized(c.volume(mount).name), c.shown(mount.Destination), cause), fix)
 		}
 	}
 	return errors.Diagnosis{}
 }
 
-func (c *container) checkMount(mount *evidence.Mount) (cause, fix string) {
+// MountOverRoot runs whatever the text: the runtime trips over such a mount at whichever step comes next.
+func (c *Case) MountOverRoot() errors.Diagnosis {
+	for _, mount := range c.spec.Mounts {
+		if path.Clean(mount.Destination) == "/" && c.suspect.Class != errors.ClassNode && c.RunsAsWritten() {
+			return finding.Of(errors.InvalidMount,
+				capitalized(c.volume(&evidence.Mount{Mount: mount}).name)+" has the mountPath /, where it would take the place of the container's whole file system.",
+				"Choose a mountPath below /, or mount single files of it with subPath.")
+		}
+	}
+	return errors.Diagnosis{}
+}
+
+func (c *Case) checkMount(mount *evidence.Mount) (cause, fix string) {
 	under := mount.Under
 	switch {
 	case !mount.IsBind():
 		return "", ""
-	case evidence.IsBelow(mount.Path, "/proc") && !slices.Contains(replaceableInProc, mount.Path):
-		return "the runtime allows no mounts under /proc", "Choose a mountPath outside /proc, such as /host/proc."
+	case evidence.IsBelow(mount.Path, "/proc"):
+		return c.checkMountInProc(mount.Path), "Choose a mountPath outside /proc, such as /host/proc."
 	case under.Outcome == evidence.NotADirectory:
 		return fmt.Sprintf("%s is a file, not a directory", c.located(under.Last)), "Choose another mountPath."
 	case under.Outcome == evidence.LinkLoop:
@@ -61,18 +76,36 @@ func (c *container) checkMount(mount *evidence.Mount) (cause, fix string) {
 	return fmt.Sprintf("it is a directory, and %s is a file", c.located(under.Last)), "To replace one file, name it with subPath; otherwise mount on a directory."
 }
 
-// located is a file's path with where it comes from.
-func (c *container) located(file evidence.File) string {
-	if file.Mount == nil {
-		return short(file.Path) + " in the image"
+// checkMountInProc holds runc's ban against runc alone. No runtime can make a mount point in procfs.
+func (c *Case) checkMountInProc(name string) (cause string) {
+	binary, shares := c.runtimeBinary()
+	if !shares || slices.Contains(replaceableInProc, name) {
+		return ""
 	}
-	return short(file.Path) + " in " + c.volume(file.Mount).name
+	if binary == "runc" {
+		return "the runtime allows no mounts under /proc"
+	}
+	// The first name is enough, and needs no link to be followed. Numbers are the container's own processes.
+	first, _, _ := strings.Cut(strings.TrimPrefix(name, "/proc/"), "/")
+	if exists, err := evidence.ExistsOnNode(path.Join(c.node.ProcRoot, first)); c.failed(err) || exists || strings.Trim(first, "0123456789") == "" {
+		return ""
+	}
+	return "there is no such path under /proc, and none can be made there"
 }
 
-func (c *container) checkWorkingDir() errors.Diagnosis {
+// located is a file's path with where it comes from.
+func (c *Case) located(file evidence.File) string {
+	if file.Mount == nil {
+		return c.shown(file.Path) + " in the image"
+	}
+	return c.shown(file.Path) + " in " + c.volume(file.Mount).name
+}
+
+// WorkingDir checks that the working directory is one, or can be made.
+func (c *Case) WorkingDir() errors.Diagnosis {
 	dir := c.spec.Process.Cwd
 	invalid := func(cause, fix string) errors.Diagnosis {
-		return finding.Of(errors.InvalidWorkingDir, fmt.Sprintf("The working directory %s cannot be used: %s.", short(dir), cause), fix)
+		return finding.Of(errors.InvalidWorkingDir, fmt.Sprintf("The working directory %s cannot be used: %s.", c.shown(dir), cause), fix)
 	}
 	if dir != "" && dir[0] != '/' {
 		return invalid("it is not an absolute path", "Start workingDir with a slash.")
@@ -86,14 +119,14 @@ func (c *container) checkWorkingDir() errors.Diagnosis {
 	case trail.Outcome == evidence.Missing && trail.Last.ReadOnly && trail.Last.Mount != nil:
 		return invalid("it does not exist, and cannot be created in "+c.mounted(trail.Last.Mount)+", which is read-only", "Set workingDir to a directory that exists.")
 	case trail.Outcome == evidence.Missing && len(trail.Links) > 0 && c.isDangling(dir, trail):
-		return invalid("it is a link to "+short(trail.Path())+", which does not exist", "Set workingDir to a directory that exists.")
+		return invalid("it is a link to "+c.shown(trail.Path())+", which does not exist", "Set workingDir to a directory that exists.")
 	}
 	return errors.Diagnosis{}
 }
 
-// checkWorkingDirAccess is only for a runtime that has said so: most enter the
+// WorkingDirAccess is only for a runtime that has said so: most enter the
 // directory while they are still root.
-func (c *container) checkWorkingDirAccess() errors.Diagnosis {
+func (c *Case) WorkingDirAccess() errors.Diagnosis {
 	who, trail := c.user(), c.find(c.spec.Process.Cwd)
 	if trail.Outcome == evidence.Found {
 		trail.Searched = append(trail.Searched, trail.Last)
@@ -103,6 +136,6 @@ func (c *container) checkWorkingDirAccess() errors.Diagnosis {
 		return errors.Diagnosis{}
 	}
 	return finding.Of(errors.InvalidWorkingDir,
-		fmt.Sprintf("The container runs as %s, and may not enter its working directory %s: %s %s.", who, short(c.spec.Process.Cwd), short(closed.Path), ownership(closed)),
-		"Choose another workingDir, or "+who.wayIn(closed)+".")
+		fmt.Sprintf("The container runs as %s, and may not enter its working directory %s: %s %s.", who, c.shown(c.spec.Process.Cwd), c.shown(closed.Path), ownership(closed)),
+		c.wayIn(who, closed, mayExecute)+" Or choose another workingDir.")
 }

@@ -1,17 +1,11 @@
 package linux
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
-	"os"
-	"regexp"
+	"path"
 	"slices"
-	"strconv"
 	"strings"
-
-	specs "github.com/opencontainers/runtime-spec/specs-go"
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/internal/diagnose/finding"
@@ -19,126 +13,110 @@ import (
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-// operation is something that the kernel allows only with capabilities.
-type operation struct {
-	words func() *regexp.Regexp
-	what  string
-	needs []string
-	// alsoDenied is set where tools report the refusal as "permission denied".
-	alsoDenied bool
-}
-
-var switchingUser = operation{
-	words: lazy(`(?i)\b(?:set(?:e|re|res)?[ug]id|(?:set|init) ?groups|set (?:user|group) id|switch(?:ing)? (?:to|user)|drop(?:ping)? (?:root|priv\w+)|su-exec|setpriv)\b`),
-	what:  "switch to another user", needs: []string{"SETUID", "SETGID"},
-}
-
-var operations = []operation{
-	switchingUser,
-	{words: lazy(`(?i)\b[fl]?chown|chgrp|(?:chang|preserv)\w+ (?:the )?(?:owner|group)`), what: "change a file's owner", needs: []string{"CHOWN"}},
-	{words: lazy(`(?i)\bf?chmod|(?:chang|preserv)\w+ (?:the )?(?:permissions|mode)|\butime`), what: "change another user's file", needs: []string{"FOWNER"}},
-	{words: lazy(`(?i)\bping6?:|raw socket|SOCK_RAW|AF_PACKET`), what: "open a raw socket", needs: []string{"NET_RAW"}, alsoDenied: true},
-	{words: lazy(`(?i)RTNETLINK|\bSIOC[SAD]\w+|\bip6?tables\b|\bnft\b|TUNSETIFF`), what: "configure the network", needs: []string{"NET_ADMIN"}, alsoDenied: true},
-	{words: lazy(`(?i)^u?mount:|\bmount\(|\bunshare\b|sethostname|\bsetns\b`), what: "mount or change namespaces", needs: []string{"SYS_ADMIN"}, alsoDenied: true},
-	{words: lazy(`(?i)\bchroot\b`), what: "change its root directory", needs: []string{"SYS_CHROOT"}},
-	{words: lazy(`(?i)\bmknod\b`), what: "make a device file", needs: []string{"MKNOD"}},
-	{words: lazy(`(?i)\bsetrlimit\b|\bulimit\b|error setting limit`), what: "raise a resource limit", needs: []string{"SYS_RESOURCE"}},
-	{words: lazy(`(?i)\bmlock|lock memory`), what: "lock memory", needs: []string{"IPC_LOCK"}},
-	{words: lazy(`(?i)setpriority|sched_setscheduler|^(?:re)?nice:`), what: "raise its priority", needs: []string{"SYS_NICE"}, alsoDenied: true},
-	{words: lazy(`(?i)settimeofday|clock_settime|adjtime|set date`), what: "set the clock", needs: []string{"SYS_TIME"}},
-	{words: lazy(`(?i)\bptrace\b`), what: "trace a process", needs: []string{"SYS_PTRACE"}},
-	{words: lazy(`(?i)\b(?:modprobe|insmod)\b`), what: "load a kernel module", needs: []string{"SYS_MODULE"}},
-	{words: lazy(`(?i)\bcapset\b|cap_set_proc|CAPBSET_DROP`), what: "change its capabilities", needs: []string{"SETPCAP"}},
-}
-
-func (c *container) checkPrivilege(complaint loghint.Hint) errors.Diagnosis {
-	if complaint.Kind == loghint.NotSetuid {
-		return c.checkSetuidHelper(complaint)
-	}
-	words := complaint.Line
-	if strings.Contains(complaint.Path, "/") {
-		words = strings.ReplaceAll(words, complaint.Path, "")
-	}
-	for _, op := range operations {
-		refused := complaint.Kind == loghint.NotPermitted || complaint.Kind == loghint.AccessDenied && op.alsoDenied && complaint.Path == ""
-		if refused && op.words().MatchString(words) {
-			return c.lacking(op)
+// Capability checks a refused operation against the capabilities of the process.
+func (c *Case) Capability() errors.Diagnosis {
+	return c.firstOf(func(hint loghint.Hint) errors.Diagnosis {
+		op, ok := c.operation(hint)
+		if !ok {
+			return errors.Diagnosis{}
 		}
-	}
-	return errors.Diagnosis{}
+		who := c.user()
+		trail, _ := c.follow(hint.Path)
+		file, known := trail.Last, trail.Outcome == evidence.Found
+		changesMode := slices.Contains(op.Needs, "FOWNER")
+		switch {
+		case known && (file.Remote || changesMode && file.UID == who.UID):
+			// No capability would have helped.
+			return errors.Diagnosis{}
+		case known && changesMode && who.UID != 0 && !who.has("FOWNER"):
+			return finding.Of(errors.OwnerOrModeRejected,
+				fmt.Sprintf("The program may not change the mode or times of %s, which %s: only its owner may, and the container ran as %s.", c.located(file), ownership(file), who),
+				sentenceOf(c.waysToOwn(who, file)...))
+		}
+		return c.lacking(op)
+	}, loghint.NotPermitted, loghint.AccessDenied)
 }
 
-func (c *container) lacking(op operation) errors.Diagnosis {
+// operation believes a tool's name before a line only if the container has that tool.
+func (c *Case) operation(hint loghint.Hint) (loghint.Operation, bool) {
+	op, ok := hint.Operation()
+	if ok && op.IsTool(hint.Speaker) {
+		ok = slices.ContainsFunc([]string{hint.Speaker, "/sbin/" + hint.Speaker, "/usr/sbin/" + hint.Speaker}, func(name string) bool {
+			_, _, exists := c.programFile(name)
+			return exists
+		})
+	}
+	return op, ok
+}
+
+func (c *Case) lacking(op loghint.Operation) errors.Diagnosis {
+	const without = "If the program can do without, configure it not to try; otherwise "
 	who := c.user()
-	names := slices.DeleteFunc(slices.Clone(op.needs), who.has)
+	names := slices.DeleteFunc(slices.Clone(op.Needs), who.has)
 	if len(names) == 0 {
 		return errors.Diagnosis{}
 	}
-	absent, noun := strings.Join(names, " and "), "capability"
+	noun := "capability"
 	if len(names) > 1 {
 		noun = "capabilities"
 	}
-	cause := fmt.Sprintf("The log says that the program may not %s. That takes the %s %s, which the container", op.what, noun, absent)
+	cause := fmt.Sprintf("The program may not %s. That takes the %s %s, which the container", op.What, noun, strings.Join(names, " and "))
+	given := func(name string) bool { return slices.Contains(c.capabilities().Bounding, "CAP_"+name) }
+	add := "add " + strings.Join(slices.DeleteFunc(slices.Clone(names), given), " and ") + " to securityContext.capabilities.add"
 	if who.UID == 0 {
-		return finding.Of(errors.MissingCapability, cause+" does not have.",
-			fmt.Sprintf("Add %s to securityContext.capabilities.add, or configure the program not to try.", absent))
+		if names[0] == "CHOWN" && !who.has("SETUID") {
+			add += ", with SETUID and SETGID if it goes on to switch to that owner"
+		}
+		return finding.Of(errors.MissingCapability, cause+" does not have.", without+add+".")
 	}
-	return finding.Of(errors.MissingCapability, fmt.Sprintf("%s cannot use, since it ran as %s and not as root.", cause, who),
-		fmt.Sprintf("Configure the program not to try, or run it as root with %s.", absent))
+	fix := without + "set runAsUser: 0 on this container"
+	if op.What == loghint.SwitchingUser.What {
+		fix = "Set command to the program itself, so that nothing switches user; or set runAsUser: 0 on this container"
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return !given(name) }) {
+		fix += " and " + add
+	}
+	return finding.Of(errors.MissingCapability, fmt.Sprintf("%s cannot use: it ran as %s, and only root keeps its capabilities.", cause, who), fix+".")
 }
 
-func (c *container) checkSetuidHelper(complaint loghint.Hint) errors.Diagnosis {
-	if c.user().UID == 0 {
-		return errors.Diagnosis{}
-	}
-	helper, _, _ := strings.Cut(complaint.Line, ":")
-	for _, name := range c.candidates(helper) {
-		trail := c.find(name)
-		if trail.Outcome != evidence.Found {
-			continue
-		}
+// SetuidHelper checks a helper such as sudo that could not become root.
+func (c *Case) SetuidHelper() errors.Diagnosis {
+	return c.firstOf(func(hint loghint.Hint) errors.Diagnosis {
+		name, helper, ok := c.programFile(hint.Speaker)
 		switch {
-		case trail.Last.Mode&fs.ModeSetuid == 0:
-			return c.lacking(switchingUser)
+		case !ok || c.user().UID == 0:
+		case helper.Mode&fs.ModeSetuid == 0:
+			return c.lacking(loghint.SwitchingUser)
 		case c.spec.Process.NoNewPrivileges:
 			return finding.Of(errors.PrivilegeEscalationBlocked,
-				fmt.Sprintf("The log says that %s could not become root. It is setuid, but allowPrivilegeEscalation: false keeps it at %s.", short(name), c.user()), "")
+				fmt.Sprintf("%s could not become root. It is setuid, but allowPrivilegeEscalation: false keeps it at %s.", c.shown(name), c.user()), "")
 		}
-		break
-	}
-	return errors.Diagnosis{}
+		return errors.Diagnosis{}
+	}, loghint.NotSetuid)
 }
 
-var boundPort = lazy(`(?i)(?:\bbind|\blisten).*?(?:[\d\]*: ]:|\bport )(\d{1,4})(?:[^\d.]|$)`)
+var (
+	sysctlName = lazy(`^[a-z][\w-]*(?:\.[\w-]+)+$`)
+	// podSysctl matches the keys that securityContext.sysctls takes.
+	podSysctl = lazy(`^(?:net\.|kernel\.(?:shm|msg|sem$)|fs\.mqueue\.)`)
+)
 
-// checkLowPort asks the sandbox, since containerd 2 opens all ports to every user.
-func (d *Node) checkLowPort(ctx context.Context, c *container, complaint loghint.Hint) errors.Diagnosis {
-	const (
-		sysctl        = "net.ipv4.ip_unprivileged_port_start"
-		kernelDefault = "1024"
-	)
-	match := boundPort().FindStringSubmatch(complaint.Line)
-	if complaint.Kind != loghint.AccessDenied || match == nil || c.user().has("NET_BIND_SERVICE") {
-		return errors.Diagnosis{}
-	}
-	sandbox, err := d.load(ctx, &cri.ContainerStatus{Id: c.spec.Annotations["io.kubernetes.cri.sandbox-id"]})
-	if c.failed(err) || sandbox.spec.Linux == nil {
-		return errors.Diagnosis{}
-	}
-	setting, set := sandbox.spec.Linux.Sysctl[sysctl]
-	fix := "Listen on a higher port, or set " + sysctl + " to 0 in the pod's securityContext.sysctls."
-	if !slices.ContainsFunc(sandbox.spec.Linux.Namespaces, func(n specs.LinuxNamespace) bool { return n.Type == specs.NetworkNamespace }) {
-		content, err := os.ReadFile("/proc/sys/" + strings.ReplaceAll(sysctl, ".", "/"))
-		c.failed(err)
-		setting, fix = string(content), "Listen on a higher port, or run as root with the capability NET_BIND_SERVICE."
-	} else if !set {
-		setting = kernelDefault
-	}
-	port, _ := strconv.Atoi(match[1])
-	first, _ := strconv.Atoi(strings.TrimSpace(setting))
-	if port == 0 || port >= first {
-		return errors.Diagnosis{}
-	}
-	return finding.Of(errors.MissingCapability,
-		fmt.Sprintf("The log says that the program may not listen on a port below %d. That takes the capability NET_BIND_SERVICE, which it lacked as %s.", first, c.user()), fix)
+// SysctlWrite checks a sysctl that the program tried to set against the spec's read-only /proc/sys.
+func (c *Case) SysctlWrite() errors.Diagnosis {
+	return c.firstOf(func(hint loghint.Hint) errors.Diagnosis {
+		key := hint.Sysctl()
+		if !sysctlName().MatchString(key) || !slices.Contains(c.spec.Linux.ReadonlyPaths, "/proc/sys") || hint.Reads() {
+			return errors.Diagnosis{}
+		}
+		if exists, err := evidence.ExistsOnNode(path.Join(c.node.ProcRoot, "sys", strings.ReplaceAll(key, ".", "/"))); c.failed(err) || !exists {
+			return errors.Diagnosis{}
+		}
+		cause := fmt.Sprintf("The program tried to set the sysctl %s, but /proc/sys is read-only in a container that is not privileged.", key)
+		if podSysctl().MatchString(key) && (!strings.HasPrefix(key, "net.") || !c.usesHostNetwork()) {
+			return finding.Of(errors.SysctlWriteRefused, cause,
+				"Set it in the pod's securityContext.sysctls and drop that step from the container. The kubelet takes some keys only if its allowedUnsafeSysctls lists them.")
+		}
+		return finding.Of(errors.SysctlWriteRefused, cause+" It applies to the whole node.",
+			"Set it on the node (/etc/sysctl.d) and drop that step from the container; failing that, do it in an init container with privileged: true.")
+	}, loghint.ReadOnly, loghint.AccessDenied, loghint.NotPermitted)
 }

@@ -3,6 +3,7 @@ package linux
 import (
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
@@ -25,7 +26,7 @@ type user struct {
 	capabilities []string
 }
 
-func (c *container) capabilities() specs.LinuxCapabilities {
+func (c *Case) capabilities() specs.LinuxCapabilities {
 	if c.spec.Process.Capabilities == nil {
 		return specs.LinuxCapabilities{}
 	}
@@ -34,19 +35,29 @@ func (c *container) capabilities() specs.LinuxCapabilities {
 
 // starter is the runtime at the moment of execve, when it has changed its uid
 // but still has the capabilities of the spec.
-func (c *container) starter() user {
+func (c *Case) starter() user {
 	return user{c.spec.Process.User, c.capabilities().Effective}
 }
 
 // user is the program after execve, which takes capabilities from all but root.
-func (c *container) user() user {
+func (c *Case) user() user {
 	if c.spec.Process.User.UID == 0 {
 		return c.starter()
 	}
 	return user{c.spec.Process.User, c.capabilities().Ambient}
 }
 
-func (u user) String() string { return fmt.Sprintf("uid %d (gid %d)", u.UID, u.GID) }
+// stranger stands for a user of whom only one thing is known: it is not root.
+const stranger = math.MaxUint32 - 1
+
+func (u user) String() string {
+	if u.UID == stranger {
+		return "a user other than root"
+	}
+	return fmt.Sprintf("uid %d (gid %d)", u.UID, u.GID)
+}
+
+func (u user) inGroup(gid uint32) bool { return u.GID == gid || slices.Contains(u.AdditionalGids, gid) }
 
 func (u user) has(capability string) bool { return slices.Contains(u.capabilities, "CAP_"+capability) }
 
@@ -60,9 +71,9 @@ func (u user) refused(file evidence.File, want fs.FileMode) bool {
 		return false
 	case u.UID == file.UID:
 		granted >>= 6
-	case file.HasACL:
+	case file.HasACL, u.UID == stranger && file.UID != 0:
 		return false
-	case u.GID == file.GID || slices.Contains(u.AdditionalGids, file.GID):
+	case u.inGroup(file.GID):
 		granted >>= 3
 	}
 	return granted&want != want
@@ -78,40 +89,28 @@ func (u user) closedDirectory(trail evidence.Trail) (evidence.File, bool) {
 	return evidence.File{}, false
 }
 
-// wayIn is a clause on how to get at a file that shuts u out. It does not
-// advise running as root.
-func (u user) wayIn(file evidence.File) string {
-	if file.UID != 0 && file.UID != u.UID {
-		return fmt.Sprintf("set runAsUser: %d in securityContext", file.UID)
+// IDs finds an id of the container that the pod's user namespace does not map.
+func (c *Case) IDs() errors.Diagnosis {
+	who := c.spec.Process.User
+	if diagnosis := unmapped("container", "uid", []uint32{who.UID}, c.spec.Linux.UIDMappings); diagnosis.Known() {
+		return diagnosis
 	}
-	if file.Mount != nil {
-		return "set fsGroup in the pod's securityContext, or change the volume's owner or mode"
-	}
-	return "change its owner or mode in the image"
+	return unmapped("container", "gid", append([]uint32{who.GID}, who.AdditionalGids...), c.spec.Linux.GIDMappings)
 }
 
-// checkIDs finds an id that the pod's user namespace does not map.
-func (c *container) checkIDs() errors.Diagnosis {
-	if c.spec.Linux == nil {
-		return errors.Diagnosis{}
-	}
-	who := c.spec.Process.User
-	for _, kind := range []struct {
-		name     string
-		ids      []uint32
-		mappings []specs.LinuxIDMapping
-	}{
-		{"uid", []uint32{who.UID}, c.spec.Linux.UIDMappings},
-		{"gid", append([]uint32{who.GID}, who.AdditionalGids...), c.spec.Linux.GIDMappings},
-	} {
-		for _, id := range kind.ids {
-			maps := func(m specs.LinuxIDMapping) bool { return id >= m.ContainerID && id-m.ContainerID < m.Size }
-			if len(kind.mappings) > 0 && !slices.ContainsFunc(kind.mappings, maps) {
-				return finding.Of(errors.UnknownUser,
-					fmt.Sprintf("The container is to run with %s %d, but with hostUsers: false the pod has only %d of them.", kind.name, id, kind.mappings[0].Size),
-					"Use smaller ids in runAsUser, runAsGroup, fsGroup and supplementalGroups.")
-			}
+func unmapped(owner, kind string, ids []uint32, mappings []specs.LinuxIDMapping) errors.Diagnosis {
+	for _, id := range ids {
+		holds := func(m specs.LinuxIDMapping) bool { return id >= m.ContainerID && id-m.ContainerID < m.Size }
+		if len(mappings) == 0 || slices.ContainsFunc(mappings, holds) {
+			continue
 		}
+		fields := "runAsUser"
+		if kind == "gid" {
+			fields = "runAsGroup, fsGroup and supplementalGroups"
+		}
+		return finding.Of(errors.UnknownUser,
+			fmt.Sprintf("The %s is to run with %s %d, but with hostUsers: false the pod has only %d of them.", owner, kind, id, mappings[0].Size),
+			fmt.Sprintf("Keep %s below %d.", fields, mappings[0].Size))
 	}
 	return errors.Diagnosis{}
 }

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/crishim/crishim/internal/diagnose/evidence"
 	"github.com/crishim/crishim/pkg/errors"
@@ -59,63 +62,67 @@ func quoting(diagnosis errors.Diagnosis, said string, environment []string) erro
 	return diagnosis
 }
 
-// unexpanded puts $(NAME) back where the kubelet may have expanded it.
-func unexpanded(text string, environment []string) string {
-	const shortestValue = 3
-	var pairs []string
+// atomicWriter matches the directories through which the kubelet swaps a projected volume's files.
+var atomicWriter = lazy(`/\.\.(?:data|\d{4}_[\d_.]+)(/|$)`)
+
+// shown is a path or a command as a message may hold it: as the pod knows it, and
+// with no environment value in it. What the image or a mountPath has is public.
+func (c *Case) shown(name string) string {
+	// A value's end that is shorter than this, as in MOUNT/db, tells nothing.
+	const shortestEnd = len("/abc")
+	name = atomicWriter().ReplaceAllString(name, "$1")
+	environment := c.spec.Process.Env
+	if withoutValues(name, environment) == name {
+		return short(name)
+	}
+	public := c.publicPart(name)
 	for _, variable := range environment {
-		if name, value, _ := strings.Cut(variable, "="); len(value) >= shortestValue {
-			pairs = append(pairs, value, "$("+name+")")
+		key, value, _ := strings.Cut(variable, "=")
+		if rest, ok := strings.CutPrefix(name, value); ok && public != "" && len(value) >= len(public)+shortestEnd {
+			return short("$(" + key + ")" + withoutValues(rest, environment))
 		}
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	return short(public + withoutValues(name[len(public):], environment))
 }
 
-// kubeletVolume matches the kubelet's directories volumes/PLUGIN/NAME and volume-subpaths/NAME.
-var kubeletVolume = lazy(`/pods/[^/]+/(?:volumes/kubernetes\.io~([^/]+)|(volume-subpaths))/([^/]+)`)
-
-// volume is a mount in the pod's own terms.
-type volume struct {
-	// name reads as in `the volume "data"`.
-	name string
-	// projected volumes take their files' modes from defaultMode.
-	projected bool
-	subPath   bool
-	hostPath  bool
+// publicPart is the longest start of an absolute path that is in the image or in a mountPath.
+func (c *Case) publicPart(name string) string {
+	for end := len(name); end > 0 && name[0] == '/'; end = strings.LastIndexByte(name[:end], '/') {
+		part := name[:end]
+		mounted := func(m specs.Mount) bool { return m.Destination == part || evidence.IsBelow(m.Destination, part) }
+		if slices.ContainsFunc(c.spec.Mounts, mounted) || c.inImage(part).Outcome == evidence.Found {
+			return part
+		}
+	}
+	return ""
 }
 
-func (c *container) volume(mount *evidence.Mount) volume {
-	source := mount.Source
-	for _, requested := range c.status.GetMounts() {
-		if requested.GetContainerPath() != mount.Destination {
+// withoutValues puts $(NAME) in place of each environment value, and dots in place
+// of a word or a path's name out of one.
+func withoutValues(text string, environment []string) string {
+	const shortestValue, shortestPart = 4, 6
+	var whole, parts [][2]string
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		// The host name is the pod's own.
+		if name == "PATH" || name == "HOSTNAME" {
 			continue
 		}
-		if image := requested.GetImage(); image != nil {
-			return volume{name: "the image volume"}
+		if len(value) >= shortestValue && strings.Contains(text, value) {
+			whole = append(whole, [2]string{value, "$(" + name + ")"})
 		}
-		source = requested.GetHostPath()
-	}
-	match := kubeletVolume().FindStringSubmatch(source)
-	switch {
-	case match != nil && (match[1] == "csi" || match[1] == "local-volume"):
-		// The node knows a claim's volume only by the PersistentVolume's name.
-		return volume{name: "the " + match[1] + " volume " + quote(match[3])}
-	case match != nil:
-		plugin := match[1]
-		return volume{
-			name: "the volume " + quote(match[3]), subPath: match[2] != "",
-			projected: plugin == "configmap" || plugin == "secret" || plugin == "projected" || plugin == "downward-api",
+		for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return r <= ' ' || r == '/' }) {
+			if len(part) >= shortestPart && strings.Contains(text, part) {
+				parts = append(parts, [2]string{part, "..."})
+			}
 		}
-	case !mount.IsBind() || nodeOwnFile().MatchString(source):
-		return volume{name: "the node's own mount"}
 	}
-	return volume{name: "the hostPath volume " + short(source), hostPath: true}
-}
-
-// nodeOwnFile matches what every pod gets: /etc/hosts, resolv.conf, the termination log and the like.
-var nodeOwnFile = lazy(`/pods/[^/]+/(?:etc-hosts|containers/)|/(?:sandboxes|containers)/[0-9a-f]{64}/`)
-
-// mounted reads as in `the volume "data" at /data`.
-func (c *container) mounted(mount *evidence.Mount) string {
-	return c.volume(mount).name + " at " + short(mount.Destination)
+	// Of those that start at one place, the first in the list wins.
+	pairs := append(whole, parts...)
+	slices.SortStableFunc(pairs, func(a, b [2]string) int { return len(b[0]) - len(a[0]) })
+	var flat []string
+	for _, pair := range pairs {
+		flat = append(flat, pair[:]...)
+	}
+	return strings.NewReplacer(flat...).Replace(text)
 }

@@ -35,10 +35,17 @@ func (i windowsImage) build() int {
 	return int(build)
 }
 
+const ltsc2022, ltsc2025 = 20348, 26100
+
+// runs reports whether a node runs an image's build without Hyper-V. From Windows
+// Server 2022 on, a node also runs the images of the long-term release before its own.
+func runs(node, image int) bool {
+	return node == image || image >= ltsc2022 && image <= node
+}
+
 // windowsTag is Microsoft's tag for the base images that a build runs without
 // Hyper-V. Before Windows Server 2022 that takes the very same build.
 func windowsTag(build int) string {
-	const ltsc2022, ltsc2025 = 20348, 26100
 	switch {
 	case build >= ltsc2025:
 		return "ltsc2025"
@@ -58,7 +65,7 @@ func windowsVersion(build int) string {
 
 func (n Node) image(ctx context.Context, name string) (windowsImage, error) {
 	var info struct{ ImageSpec windowsImage }
-	reply, err := n.client.Images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}, Verbose: true})
+	reply, err := n.Client.Images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}, Verbose: true})
 	if text := reply.GetInfo()["info"]; err == nil && text != "" {
 		err = json.Unmarshal([]byte(text), &info)
 	}
@@ -72,10 +79,10 @@ func (n Node) image(ctx context.Context, name string) (windowsImage, error) {
 // image in its configuration, and containerd 2 only pins it.
 func (n Node) pauseImage(ctx context.Context) (name string, image windowsImage) {
 	var config struct{ SandboxImage string }
-	status, _ := n.client.Runtime.Status(ctx, &cri.StatusRequest{Verbose: true})
+	status, _ := n.Client.Runtime.Status(ctx, &cri.StatusRequest{Verbose: true})
 	_ = json.Unmarshal([]byte(status.GetInfo()["config"]), &config)
 	if name = config.SandboxImage; name == "" {
-		images, _ := n.client.Images.ListImages(ctx, &cri.ListImagesRequest{})
+		images, _ := n.Client.Images.ListImages(ctx, &cri.ListImagesRequest{})
 		pinned := slices.DeleteFunc(images.GetImages(), func(image *cri.Image) bool { return !image.GetPinned() })
 		if len(pinned) != 1 || len(pinned[0].GetRepoTags()) == 0 {
 			return "", image
@@ -103,7 +110,7 @@ func (n Node) container(ctx context.Context, f evidence.Failure) (c windowsConta
 }
 
 func (n Node) storedConfig(ctx context.Context, id string) (*cri.ContainerConfig, error) {
-	reply, err := n.client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id, Verbose: true})
+	reply, err := n.Client.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id, Verbose: true})
 	if err != nil {
 		return nil, fmt.Errorf("read the container's status: %w", err)
 	}

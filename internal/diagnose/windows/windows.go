@@ -1,3 +1,5 @@
+// Package windows holds the checks of a Windows node. Their evidence comes from
+// CRI alone: HCS keeps a container's files out of reach.
 package windows
 
 import (
@@ -14,141 +16,176 @@ import (
 	"github.com/crishim/crishim/pkg/errors"
 )
 
-// New makes the Node that this process runs on.
-func New(client *containerd.Client) Node { return Node{client, kernel.WindowsBuild()} }
-
-// Node takes its evidence from CRI alone: HCS keeps a container's files out of reach.
+// Node is where the checks look.
 type Node struct {
-	client *containerd.Client
-	build  int
+	Client *containerd.Client
+	Build  int
 }
 
-func (n Node) Diagnose(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (errors.Diagnosis, error) {
-	switch {
-	case !suspect.Known():
-		return errors.Diagnosis{}, nil
-	case f.Stage == errors.StagePull:
-		return n.failedPull(f, suspect), nil
-	case f.Stage == errors.StageSandbox:
-		return n.failedSandbox(ctx, f, suspect), nil
+// ThisNode is the node that this process runs on.
+func ThisNode(client *containerd.Client) Node { return Node{client, kernel.WindowsBuild()} }
+
+// Case is the evidence about one failure, for the length of one diagnosis.
+type Case struct {
+	ctx     context.Context
+	node    Node
+	failure evidence.Failure
+	suspect errors.Suspect
+	windowsContainer
+}
+
+// Open returns what it could read along with any error.
+func (n Node) Open(ctx context.Context, f evidence.Failure, suspect errors.Suspect) (c *Case, err error) {
+	c = &Case{ctx: ctx, node: n, failure: f, suspect: suspect}
+	if f.Stage == errors.StageCreate || f.Stage == errors.StageStart {
+		c.windowsContainer, err = n.container(ctx, f)
 	}
-	container, err := n.container(ctx, f)
-	return n.failedContainer(f, container, suspect), err
+	return c, err
 }
 
-// failedPull may blame the image on the text alone, since a pull is never terminal.
-func (n Node) failedPull(f evidence.Failure, suspect errors.Suspect) errors.Diagnosis {
-	switch suspect.Reason {
-	case errors.LinuxImageOnWindows, errors.WindowsVersionMismatch:
-		return suspect.Diagnosis
-	case errors.WrongArchitecture:
-		return reworded(suspect, errors.ClassSpec,
-			fmt.Sprintf("image %s has no variant for this node, which runs %s.", f.Image, windowsVersion(n.build)),
-			n.tagAdvice()+" For a Linux image, add the node selector kubernetes.io/os: linux.")
-	default:
-		return finding.WithoutEvidence(suspect)
+// proven is the suspect with another cause, if the evidence holds.
+func (c *Case) proven(holds bool, cause string) errors.Diagnosis {
+	if !holds {
+		return errors.Diagnosis{}
 	}
+	return reworded(c.suspect, errors.ClassSpec, cause, c.suspect.Fix)
 }
 
-func (n Node) failedSandbox(ctx context.Context, f evidence.Failure, suspect errors.Suspect) errors.Diagnosis {
-	security := f.Sandbox.GetWindows().GetSecurityContext()
-	switch suspect.Reason {
-	case errors.WindowsVersionMismatch, errors.LinuxImageOnWindows, errors.SandboxImageUnusable:
-		return n.unusablePause(ctx, suspect)
-	case errors.UnknownUser:
-		user := windowsUser{security.GetRunAsUsername(), security.GetHostProcess()}
-		diagnosis := user.diagnosis(suspect, "the node's sandbox (pause) image, to which the pod's runAsUserName also applies,")
-		if diagnosis.Class == errors.ClassSpec {
-			// Nothing can look into the image, and a stand-in cannot be taken back.
-			diagnosis.Repeats = 3
-		}
-		return diagnosis
-	default:
-		return finding.WithoutEvidence(suspect)
+// PulledImage may blame the image on the text alone, since a pull is never terminal.
+func (c *Case) PulledImage() errors.Diagnosis {
+	if c.suspect.Reason != errors.WrongArchitecture {
+		return c.suspect.Diagnosis
 	}
+	return reworded(c.suspect, errors.ClassSpec,
+		fmt.Sprintf("image %s has no variant for this node, which runs %s.", c.failure.Image, windowsVersion(c.node.Build)),
+		c.node.tagAdvice()+" For a Linux image, add the node selector kubernetes.io/os: linux.")
 }
 
-// unusablePause blames the node: RunPodSandbox touches none of the pod's images.
-func (n Node) unusablePause(ctx context.Context, suspect errors.Suspect) errors.Diagnosis {
-	name, image := n.pauseImage(ctx)
+// PodUser checks the pod's runAsUserName, which the sandbox runs as.
+func (c *Case) PodUser() errors.Diagnosis {
+	security := c.failure.Sandbox.GetWindows().GetSecurityContext()
+	user := windowsUser{security.GetRunAsUsername(), security.GetHostProcess()}
+	diagnosis := user.diagnosis(c.suspect, "the node's sandbox (pause) image, to which the pod's runAsUserName also applies,")
+	if diagnosis.Class == errors.ClassSpec {
+		// Nothing can look into the image, and a stand-in cannot be taken back.
+		diagnosis.Repeats = 3
+	}
+	return diagnosis
+}
+
+// PauseImage blames the node: RunPodSandbox touches none of the pod's images.
+func (c *Case) PauseImage() errors.Diagnosis {
+	n, suspect := c.node, c.suspect
+	name, image := n.pauseImage(c.ctx)
 	subject := strings.TrimSpace("the node's sandbox (pause) image " + cmp.Or(suspect.Subject, name))
-	fault := "cannot run on this node's " + windowsVersion(n.build)
+	fault := "cannot run on this node's " + windowsVersion(n.Build)
 	switch {
 	case image.OS == "linux":
-		fault = "is a Linux image, and this node runs " + windowsVersion(n.build)
-	case image.build() != 0 && image.build() != n.build:
-		fault = fmt.Sprintf("is built on %s, and this node runs %s", windowsVersion(image.build()), windowsVersion(n.build))
+		fault = "is a Linux image, and this node runs " + windowsVersion(n.Build)
+	case image.build() != 0 && !runs(n.Build, image.build()):
+		fault = fmt.Sprintf("is built on %s, and this node runs %s", windowsVersion(image.build()), windowsVersion(n.Build))
 	}
 	suspect.Reason = errors.SandboxImageUnusable
 	return reworded(suspect, errors.ClassNode,
 		fmt.Sprintf("%s %s. The pod's own images are not at fault.", subject, fault),
-		"Set containerd's sandbox image to one with a variant for "+cmp.Or(windowsTag(n.build), "this build")+".")
+		"Set containerd's sandbox image to one with a variant for "+cmp.Or(windowsTag(n.Build), "this build")+".")
 }
 
-func (n Node) failedContainer(f evidence.Failure, c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
-	started := f.Stage == errors.StageStart
-	security := c.config.GetWindows().GetSecurityContext()
-	switch reason := suspect.Reason; {
-	case c.image.OS == "linux" && (reason == errors.LinuxImageOnWindows || reason == errors.WindowsVersionMismatch):
-		suspect.Reason = errors.LinuxImageOnWindows
-		usual, _ := errors.Lookup(suspect.Reason)
-		return reworded(suspect, errors.ClassSpec, c.imageName()+" is a Linux image, and this node runs Windows.", usual.Fix)
-	case reason == errors.WindowsVersionMismatch && started:
-		return n.otherBuild(c, suspect)
-	case reason == errors.HostProcessMismatch && f.Sandbox != nil:
-		return hostProcessMismatch(f, suspect)
-	case reason == errors.UnknownUser && started:
-		user := windowsUser{cmp.Or(security.GetRunAsUsername(), c.image.Config.User), security.GetHostProcess()}
-		return user.diagnosis(suspect, c.imageName())
-	case reason == errors.CommandNotFound && started && c.command() != "":
-		return missingCommand(c, suspect)
-	case reason == errors.CommandNotExecutable && started && c.command() != "":
-		return reworded(suspect, errors.ClassSpec, fmt.Sprintf(`the command "%s" is not a Windows program.`, c.command()), suspect.Fix)
-	case reason == errors.InvalidWorkingDir && started && c.workingDir() != "":
-		return reworded(suspect, errors.ClassSpec, fmt.Sprintf("the working directory %s is not a directory in the container.", c.workingDir()), suspect.Fix)
-	case reason == errors.InvalidEnvironment && c.binaryVariable() != "":
-		return reworded(suspect, errors.ClassSpec, fmt.Sprintf("the environment variable %s holds a NUL byte.", c.binaryVariable()), suspect.Fix)
-	case reason == errors.InvalidMount && suspect.Class == errors.ClassSpec && c.mountsSystemDrive(),
-		reason == errors.NoCommand && c.image.OS != "" && c.command() == "":
-		return reworded(suspect, errors.ClassSpec, suspect.Cause, suspect.Fix)
-	case security.GetCredentialSpec() != "" && reason == errors.HostComputeServiceError:
-		suspect.Fix += " The container uses a gMSA, so also check that a domain controller answers."
+// LinuxImage checks the image's own word on its OS.
+func (c *Case) LinuxImage() errors.Diagnosis {
+	if c.image.OS != "linux" {
+		return errors.Diagnosis{}
 	}
-	return finding.WithoutEvidence(suspect)
+	diagnosis := finding.Of(errors.LinuxImageOnWindows, c.imageName()+" is a Linux image, and this node runs Windows.", "")
+	diagnosis.RuntimeSaid = c.suspect.RuntimeSaid
+	return diagnosis
 }
 
-func (n Node) otherBuild(c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
-	cause := fmt.Sprintf("%s has a base layer that this node's %s cannot run.", c.imageName(), windowsVersion(n.build))
+// Build names the image's Windows version where that explains HCS's refusal.
+func (c *Case) Build() errors.Diagnosis {
+	n := c.node
+	cause := fmt.Sprintf("%s has a base layer that this node's %s cannot run.", c.imageName(), windowsVersion(n.Build))
 	// An image's stated version can be missing, or wrong after a cross-build.
-	if build := c.image.build(); build != 0 && build != n.build {
-		cause = fmt.Sprintf("%s is built on %s, and this node runs %s.", c.imageName(), windowsVersion(build), windowsVersion(n.build))
+	if build := c.image.build(); build != 0 && !runs(n.Build, build) {
+		cause = fmt.Sprintf("%s is built on %s, and this node runs %s.", c.imageName(), windowsVersion(build), windowsVersion(n.Build))
 	}
-	return reworded(suspect, errors.ClassSpec, cause, n.tagAdvice()+" Or select nodes by node.kubernetes.io/windows-build.")
+	return reworded(c.suspect, errors.ClassSpec, cause, n.tagAdvice()+" Or select nodes by node.kubernetes.io/windows-build.")
+}
+
+// User checks the account that the container was to run as.
+func (c *Case) User() errors.Diagnosis {
+	security := c.config.GetWindows().GetSecurityContext()
+	user := windowsUser{cmp.Or(security.GetRunAsUsername(), c.image.Config.User), security.GetHostProcess()}
+	return user.diagnosis(c.suspect, c.imageName())
+}
+
+// WorkingDir needs a working directory to blame.
+func (c *Case) WorkingDir() errors.Diagnosis {
+	return c.proven(c.workingDir() != "", fmt.Sprintf("the working directory %s is not a directory in the container.", c.workingDir()))
+}
+
+// Variables looks for a NUL byte.
+func (c *Case) Variables() errors.Diagnosis {
+	return c.proven(c.binaryVariable() != "", fmt.Sprintf("the environment variable %s holds a NUL byte.", c.binaryVariable()))
+}
+
+// SystemDrive looks for a volume over C:.
+func (c *Case) SystemDrive() errors.Diagnosis {
+	return c.proven(c.suspect.Class == errors.ClassSpec && c.mountsSystemDrive(), c.suspect.Cause)
+}
+
+// NoCommand checks that neither the container nor its image says what to run.
+func (c *Case) NoCommand() errors.Diagnosis {
+	return c.proven(c.image.OS != "" && c.command() == "", c.suspect.Cause)
+}
+
+// GMSA adds a place to look to a failure of HCS.
+func (c *Case) GMSA() errors.Diagnosis {
+	diagnosis := c.suspect.Diagnosis
+	if c.config.GetWindows().GetSecurityContext().GetCredentialSpec() != "" {
+		diagnosis.Fix += " The container uses a gMSA, so also check that a domain controller answers."
+	}
+	return diagnosis
 }
 
 func (n Node) tagAdvice() string {
-	if tag := windowsTag(n.build); tag != "" {
+	if tag := windowsTag(n.Build); tag != "" {
+		if n.Build >= ltsc2025 {
+			tag += " or ltsc2022"
+		}
 		return "Use the image's " + tag + " tag, or rebuild it on a base image with that tag."
 	}
 	return "Use an image built on the node's Windows version."
 }
 
-func hostProcessMismatch(f evidence.Failure, suspect errors.Suspect) errors.Diagnosis {
-	pod, container := f.Sandbox.GetWindows().GetSecurityContext().GetHostProcess(), f.Container.GetWindows().GetSecurityContext().GetHostProcess()
-	if pod == container {
-		return errors.Diagnosis{}
-	}
-	cause := fmt.Sprintf("hostProcess is %t for container %s and %t for its pod, and Windows needs them equal.", container, f.Container.GetMetadata().GetName(), pod)
-	return reworded(suspect, errors.ClassSpec, cause, suspect.Fix)
+// HostProcess compares the container's setting with its pod's.
+func (c *Case) HostProcess() errors.Diagnosis {
+	pod, container := c.failure.Sandbox.GetWindows().GetSecurityContext().GetHostProcess(), c.config.GetWindows().GetSecurityContext().GetHostProcess()
+	return c.proven(c.failure.Sandbox != nil && pod != container,
+		fmt.Sprintf("hostProcess is %t for container %s and %t for its pod, and Windows needs them equal.", container, c.config.GetMetadata().GetName(), pod))
 }
 
-func missingCommand(c windowsContainer, suspect errors.Suspect) errors.Diagnosis {
-	if c.config.GetWindows().GetSecurityContext().GetHostProcess() {
+// Command names the command that Windows did not find, or could not run.
+func (c *Case) Command() errors.Diagnosis {
+	command := c.command()
+	for _, variable := range c.config.GetEnvs() {
+		const shortestValue = 4
+		if value := string(variable.GetValue()); len(value) >= shortestValue && !strings.EqualFold(variable.GetKey(), "PATH") {
+			command = strings.ReplaceAll(command, value, "$("+variable.GetKey()+")")
+		}
+	}
+	if command != c.command() {
+		c.suspect.RuntimeSaid = ""
+	}
+	switch {
+	case c.suspect.Reason == errors.CommandNotExecutable:
+		return c.proven(command != "", fmt.Sprintf(`the command "%s" is not a Windows program.`, command))
+	case command != "" && c.config.GetWindows().GetSecurityContext().GetHostProcess():
 		// The program may be the node's, and about to be installed.
-		return reworded(suspect, errors.ClassNode, fmt.Sprintf(`the command "%s" was found neither in the image nor on the node.`, c.command()),
+		return reworded(c.suspect, errors.ClassNode, fmt.Sprintf(`the command "%s" was found neither in the image nor on the node.`, command),
 			`Correct command. A HostProcess container's own files are under %CONTAINER_SANDBOX_MOUNT_POINT%.`)
 	}
-	return reworded(suspect, errors.ClassSpec, fmt.Sprintf(`the command "%s" was not found in the container.`, c.command()), suspect.Fix)
+	return c.proven(command != "", fmt.Sprintf(`the command "%s" was not found in the container.`, command))
 }
 
 type windowsUser struct {

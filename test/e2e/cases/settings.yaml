@@ -130,10 +130,9 @@ cases:
         - {name: other, command: ["true"]}
 
   - name: memory-borderline
-    want: failed
+    want: waits
     reason: MemoryLimitTooLow
     except: {crun: "crun starts some sandboxes in this little, so the outcome varies"}
-    attempts: true
     mentions: [256Ki]
     container:
       resources: {limits: {memory: 256Ki}}

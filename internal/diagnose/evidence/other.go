@@ -10,3 +10,5 @@ import (
 func (place) stat() (inode, error) { return inode{}, errors.ErrUnsupported }
 
 func (place) open() (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func readKernelLog(func(KernelRecord)) {}
