@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/crishim/crishim/test/node"
@@ -18,6 +19,7 @@ func TestPodCases(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	podcase.RequireFixes(t, slices.DeleteFunc(slices.Clone(topics), func(topic podcase.Topic) bool { return topic.Name == "sysctls" }))
 	images, err := podcase.Images(topics)
 	if err != nil {
 		t.Fatal(err)

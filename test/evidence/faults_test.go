@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sys/unix"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/test/image"
 	"github.com/crishim/crishim/test/kube"
@@ -98,8 +100,8 @@ func TestFileGivenAsDevice(t *testing.T) {
 
 func TestUnknownCDIDevice(t *testing.T) {
 	p := newPod(t)
-	if node.Stack() == "debian" {
-		t.Skip("containerd 1.6 has no CDI")
+	if strings.HasPrefix(p.node.Containerd.Version(), "1.") {
+		t.Skip("containerd 1 has no CDI, or ignores it by default")
 	}
 	p.container.CDIDevices = []*cri.CDIDevice{{Name: "crishim.test/gpu=0"}}
 	p.mustFail(errors.CDIDeviceNotFound, errors.ClassNode, "crishim.test/gpu=0")
@@ -173,6 +175,7 @@ func TestBrokenNetworks(t *testing.T) {
 	}
 	n.Containerd.Start(node.ContainerdConfig{Handlers: []node.Handler{
 		handler("absent", `{"type": "absent"}`),
+		handler("unplugged", `{"type": "host-device", "device": "eth9"}`),
 		// The one address of this range is the gateway's.
 		handler("full", `{"type": "bridge", "bridge": "full0", "ipam": {"type": "host-local",
 			"ranges": [[{"subnet": "10.203.0.0/24", "rangeStart": "10.203.0.1", "rangeEnd": "10.203.0.1"}]]}}`),
@@ -181,16 +184,21 @@ func TestBrokenNetworks(t *testing.T) {
 	p.handler = "full"
 	p.mustFail(errors.IPAddressesExhausted, errors.ClassTransient, "no free address")
 
-	p = newPod(t)
-	p.handler = "absent"
-	p.mustFail(errors.CNIPluginNotFound, errors.ClassNode, "absent")
-	// containerd keeps a sandbox whose network it could not take down.
-	n.WriteFile("/etc/cni/absent/10.conflist", `{"cniVersion": "1.0.0", "name": "absent", "plugins": [{"type": "loopback"}]}`)
-	for _, left := range p.runtime.Sandboxes(p.sandbox.GetMetadata().GetUid()) {
-		kube.Eventually(t, "the sandbox is removed", func() error {
-			_, err := p.runtime.RemovePodSandbox(t.Context(), &cri.RemovePodSandboxRequest{PodSandboxId: left.GetId()})
-			return err
-		})
+	for _, c := range []struct {
+		handler, plugin string
+		reason          errors.Reason
+	}{{"absent", "absent", errors.CNIPluginNotFound}, {"unplugged", "host-device", errors.CNIPluginFailed}} {
+		p = newPod(t)
+		p.handler = c.handler
+		p.mustFail(c.reason, errors.ClassNode, c.plugin)
+		// containerd keeps a sandbox whose network it could not take down.
+		n.WriteFile("/etc/cni/"+c.handler+"/10.conflist", `{"cniVersion": "1.0.0", "name": "`+c.handler+`", "plugins": [{"type": "loopback"}]}`)
+		for _, left := range p.runtime.Sandboxes(p.sandbox.GetMetadata().GetUid()) {
+			kube.Eventually(t, "the sandbox is removed", func() error {
+				_, err := p.runtime.RemovePodSandbox(t.Context(), &cri.RemovePodSandboxRequest{PodSandboxId: left.GetId()})
+				return err
+			})
+		}
 	}
 }
 
@@ -216,4 +224,61 @@ func TestBrokenPauseImageIsTheNodesFault(t *testing.T) {
 	defer retag(good, image.Pause)
 	retag(p.node.ImportImage(image.Image{Name: "bad-pause", Config: oci.ImageConfig{Entrypoint: []string{"/absent"}}}), image.Pause)
 	p.mustFail(errors.SandboxImageUnusable, errors.ClassNode, "pause")
+}
+
+func TestPauseImageThatCannotBePulled(t *testing.T) {
+	const hosts = "/etc/containerd/certs.d/" + image.Domain + "/hosts.toml"
+	p := newPod(t)
+	before, err := os.ReadFile(hosts)
+	// Nothing listens there in the node's own network.
+	p.must(err, os.WriteFile(hosts, []byte(`server = "http://127.0.0.1:1"`), 0o644))
+	defer func() {
+		p.must(os.WriteFile(hosts, before, 0o644))
+		p.runtime.Pull(image.Pause)
+	}()
+	_, err = p.runtime.RemoveImage(t.Context(), &cri.RemoveImageRequest{Image: &cri.ImageSpec{Image: image.Pause}})
+	p.must(err)
+	p.mustFail(errors.SandboxImagePullFailed, errors.ClassTransient, image.Pause)
+}
+
+func TestCDITurnedOff(t *testing.T) {
+	n := node.Containerd(t)
+	if version := n.Containerd.Version(); version < "2.4" {
+		t.Skipf("containerd %s may ignore the devices", version)
+	}
+	n.Containerd.Start(node.ContainerdConfig{CRI: "enable_cdi = false"})
+	p := newPod(t)
+	p.container.CDIDevices = []*cri.CDIDevice{{Name: "crishim.test/gpu=0"}}
+	p.mustFail(errors.CDIDeviceNotFound, errors.ClassNode, "enable_cdi")
+}
+
+func TestLayerThatCannotBeUnpacked(t *testing.T) {
+	p := newPod(t)
+	ref := p.node.OfferImage(image.Image{Name: "long-name", Files: []image.File{image.Regular("/"+strings.Repeat("x", 300), 0o644, "")}})
+	_, failure := p.runtime.PullImage(t.Context(), &cri.PullImageRequest{Image: &cri.ImageSpec{Image: ref}})
+	got, err := p.diagnoser.Diagnose(t.Context(), diagnose.Failure{Stage: errors.StagePull, Image: ref, Text: fmt.Sprint(failure)})
+	if err != nil || got.Reason != errors.ImageUnpackFailed {
+		t.Errorf("%v\ngot %s, %v", failure, got, err)
+	}
+}
+
+func TestOOMKillAboveTheContainer(t *testing.T) {
+	p := newPod(t, "dd", "if=/dev/zero", "of=/dev/null", "bs=200M")
+	p.sandbox.Linux.CgroupParent = "/all-pods/pod1"
+	p.container.Linux.Resources = &cri.LinuxContainerResources{MemoryLimitInBytes: 1 << 30, OomScoreAdj: 1000}
+	sandbox := p.runtime.Sandbox(p.sandbox)
+	limit := "/sys/fs/cgroup/all-pods/memory.max"
+	if _, err := os.Stat(limit); err != nil {
+		limit = "/sys/fs/cgroup/memory/all-pods/memory.limit_in_bytes"
+	}
+	p.must(os.WriteFile(limit, []byte("64M"), 0o644))
+	id := p.runtime.Start(sandbox, p.sandbox, p.container)
+	p.runtime.WaitExited(id)
+	kube.Eventually(t, "the kill is explained", func() error {
+		got, err := p.diagnoser.Examine(t.Context(), id)
+		if err != nil || got.Reason != errors.OutsideOOMKill || !strings.Contains(got.Cause, "pods together") {
+			return fmt.Errorf("got %s, %w", got, err)
+		}
+		return nil
+	})
 }

@@ -56,6 +56,8 @@ type Image struct {
 	Files []File
 	// Scratch leaves out the base layer, which has busybox and the users root and condor (64).
 	Scratch bool
+	// Base replaces that layer.
+	Base []File
 	// Config gets a PATH if it has no environment.
 	Config oci.ImageConfig
 	// OS and Architecture default to linux and this machine's.
@@ -82,7 +84,9 @@ func (b blobs) addJSON(mediaType string, value any) (oci.Descriptor, error) {
 // build stores an image and returns its manifest's descriptor.
 func (b blobs) build(image Image) (oci.Descriptor, error) {
 	var layers [][]File
-	if !image.Scratch {
+	if image.Base != nil {
+		layers = append(layers, image.Base)
+	} else if !image.Scratch {
 		base, err := baseLayer()
 		if err != nil {
 			return oci.Descriptor{}, err

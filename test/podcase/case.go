@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"go.yaml.in/yaml/v3"
@@ -43,7 +44,10 @@ type Topic struct {
 	ConfigMaps     []corev1.ConfigMap `json:"configMaps"`
 	Secrets        []corev1.Secret    `json:"secrets"`
 	RuntimeClasses map[string]string  `json:"runtimeClasses"` // name to handler
-	Cases          []Case             `json:"cases"`
+	// SeccompProfiles and AppArmorProfiles are put on the node for the cases that need them.
+	SeccompProfiles  map[string]string `json:"seccompProfiles"` // file name to text
+	AppArmorProfiles []string          `json:"appArmorProfiles"`
+	Cases            []Case            `json:"cases"`
 }
 
 // Case is a pod and what must become of it.
@@ -61,7 +65,11 @@ type Case struct {
 	// Attempts allows failed sandboxes or creations before the verdict.
 	Attempts bool `json:"attempts"`
 	// Except names the stacks on which the case cannot be produced, each with the reason.
-	Except      map[string]string `json:"except"`
+	Except map[string]string `json:"except"`
+	Needs  []Need            `json:"needs"`
+	// Fix is what the message advises. NoFix says why no patch of the pod can carry that out.
+	Fix         *Fix              `json:"fix"`
+	NoFix       string            `json:"noFix"`
 	Annotations map[string]string `json:"annotations"`
 	// Container is short for a spec with one container.
 	Container corev1.Container `json:"container"`
@@ -76,6 +84,12 @@ type ImageSpec struct {
 	Architecture string          `json:"architecture"`
 	Config       oci.ImageConfig `json:"config"`
 	Files        []FileSpec      `json:"files"`
+	// Debian lists files and directories of Debian's packages, which come with their libraries.
+	// They go on a small Debian in place of busybox, unless Busybox is set.
+	Debian  []string `json:"debian"`
+	Busybox bool     `json:"busybox"`
+	// Without names libraries to leave out of those.
+	Without []string `json:"without"`
 }
 
 // FileSpec is a file of an image. Its mode defaults to 0755.
@@ -92,6 +106,9 @@ type FileSpec struct {
 	// Binary is "busybox", "foreign" or "dynamic". Truncate keeps only its first bytes.
 	Binary   string `json:"binary"`
 	Truncate int    `json:"truncate"`
+	// Debian is a file of Debian's packages, without its libraries. Replace exchanges texts in it.
+	Debian  string            `json:"debian"`
+	Replace map[string]string `json:"replace"`
 }
 
 // Load reads every *.yaml file in a directory.
@@ -156,6 +173,11 @@ func read(path string) (Topic, error) {
 		if (c.Want == Runs) != (c.Reason == "") {
 			return topic, fmt.Errorf("case %s: every outcome but runs needs a reason", c.Name)
 		}
+		if c.Fix != nil {
+			if _, err := c.fixed(); err != nil || c.Fix.Advice == "" {
+				return topic, fmt.Errorf("case %s: its fix needs an advice and a valid patch: %w", c.Name, err)
+			}
+		}
 	}
 	return topic, nil
 }
@@ -190,6 +212,9 @@ func Images(topics []Topic) ([]image.Image, error) {
 	for _, topic := range topics {
 		for _, spec := range topic.Images {
 			described := image.Image{Name: spec.Name, Scratch: spec.Scratch, OS: spec.OS, Architecture: spec.Architecture, Config: spec.Config}
+			if err := spec.addDebian(&described); err != nil {
+				return nil, fmt.Errorf("image %s: %w", spec.Name, err)
+			}
 			for _, fileSpec := range spec.Files {
 				file, err := fileSpec.file()
 				if err != nil {
@@ -201,6 +226,30 @@ func Images(topics []Topic) ([]image.Image, error) {
 		}
 	}
 	return images, nil
+}
+
+var debianBase = sync.OnceValues(func() ([]image.File, error) {
+	debian, err := image.FindDebian()
+	if err != nil {
+		return nil, err
+	}
+	return debian.Base()
+})
+
+func (s ImageSpec) addDebian(described *image.Image) error {
+	if s.Debian == nil {
+		return nil
+	}
+	debian, err := image.FindDebian()
+	if err == nil && !s.Busybox {
+		described.Base, err = debianBase()
+	}
+	if err != nil {
+		return err
+	}
+	files, err := debian.Copy(s.Debian...)
+	described.Files = slices.DeleteFunc(files, func(file image.File) bool { return slices.Contains(s.Without, filepath.Base(file.Path)) })
+	return err
 }
 
 func (s FileSpec) file() (image.File, error) {
@@ -215,6 +264,14 @@ func (s FileSpec) file() (image.File, error) {
 		file.Type = tar.TypeFifo
 	case s.Link != "":
 		file.Type = tar.TypeSymlink
+	case s.Debian != "":
+		debian, err := image.FindDebian()
+		if err == nil {
+			file.Data, err = debian.Read(s.Debian)
+		}
+		if err != nil {
+			return file, err
+		}
 	case s.Binary != "":
 		binaries := map[string]func() ([]byte, error){"busybox": image.Busybox, "foreign": image.ForeignBinary, "dynamic": image.DynamicBinary}
 		load, known := binaries[s.Binary]
@@ -225,6 +282,9 @@ func (s FileSpec) file() (image.File, error) {
 		if file.Data, err = load(); err != nil {
 			return file, err
 		}
+	}
+	for old, text := range s.Replace {
+		file.Data = bytes.ReplaceAll(file.Data, []byte(old), []byte(text))
 	}
 	if s.Truncate > 0 {
 		file.Data = file.Data[:min(s.Truncate, len(file.Data))]

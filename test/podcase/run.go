@@ -18,29 +18,35 @@ const (
 	runtimeSaid = "Runtime said:"
 	// maxMessage is crishim's limit on a message.
 	maxMessage = 1024
-	// patience is counted from a pod's creation, and stays inside the default grace of node faults.
-	patience = 270 * time.Second
 )
 
-// Run checks each case as the subtest TOPIC/NAME. The pods that -run selects are
-// all created before any is awaited. Their images must be available to the node.
+// patience is counted from a pod's creation.
+func patience() time.Duration { return kube.Patience * 3 / 2 }
+
+// Run checks each case as the subtest TOPIC/NAME, as many at once as -parallel says: a hundred pods
+// that start together make each other time out. Their images must be available to the node.
 func Run(t *testing.T, cluster *kube.Cluster, stack string, topics []Topic) {
 	t.Helper()
 	for _, topic := range topics {
-		// A subtest runs until it calls Parallel, and goes on once all have got that far.
 		t.Run(topic.Name, func(t *testing.T) {
 			pods := cluster.Namespace(t)
 			topic.createObjects(t, cluster, pods)
+			met := topic.prepareNode(t, cluster)
 			for _, c := range topic.Cases {
 				t.Run(c.Name, func(t *testing.T) {
 					if why, excepted := c.Except[stack]; excepted {
 						t.Skipf("not on the stack %s: %s", stack, why)
 					}
+					if slices.ContainsFunc(c.Needs, func(need Need) bool { return !slices.Contains(met, need) }) {
+						t.Skipf("the node of the stack %s lacks one of %s", stack, c.Needs)
+					}
+					t.Parallel()
 					pods := pods.For(t)
 					pods.Create(c.Pod())
-					deadline := time.Now().Add(patience)
-					t.Parallel()
-					c.check(t, pods, deadline)
+					c.check(t, pods, time.Now().Add(patience()))
+					if c.Fix != nil {
+						c.checkFix(t, pods)
+					}
 				})
 			}
 			t.Parallel()
@@ -97,7 +103,7 @@ func (c Case) check(t *testing.T, pods *kube.Namespace, deadline time.Time) {
 		}
 	}
 	if len(problems) > 0 {
-		t.Fatalf("%s\n%s", strings.Join(problems, "\n"), seen)
+		t.Fatalf("%s\n%s%s", strings.Join(problems, "\n"), seen, logOfFailure(pods, seen.pod))
 	}
 	if _, failure := kube.Failure(seen.pod); failure != nil {
 		t.Logf("%s: %s", failure.Reason, failure.Message)
@@ -160,6 +166,9 @@ func (c Case) judge(seen observation) []string {
 	if err := holdsAll(ours, c.Mentions); err != nil {
 		complain("the message: %v", err)
 	}
+	if c.Fix != nil && holdsAll(ours, []string{c.Fix.Advice}) != nil {
+		complain("the message does not advise %q", c.Fix.Advice)
+	}
 	return problems
 }
 
@@ -196,4 +205,16 @@ func (o observation) waitingMessage(reason string) string {
 		}
 	}
 	return ""
+}
+
+// RequireFixes fails for a case whose message gives advice that nothing tries.
+func RequireFixes(t *testing.T, topics []Topic) {
+	t.Helper()
+	for _, topic := range topics {
+		for _, c := range topic.Cases {
+			if c.Want != Runs && c.Want != Untouched && c.Fix == nil && c.NoFix == "" {
+				t.Errorf("%s/%s has neither fix nor noFix", topic.Name, c.Name)
+			}
+		}
+	}
 }

@@ -24,6 +24,7 @@ func TestJudge(t *testing.T) {
 		"a failed attempt":   {Case{Want: Failed, Reason: "InvalidScript"}, refused, "an attempt failed"},
 		"systemd's race":     {Case{Want: Failed, Reason: "InvalidScript"}, pruned, ""},
 		"an added message":   {Case{Want: Untouched, Reason: "InvalidScript"}, nil, "the message is"},
+		"other advice":       {Case{Want: Failed, Reason: "InvalidScript", Fix: &Fix{Advice: "chmod"}}, nil, "does not advise"},
 		"does not run":       {Case{Want: Runs}, nil, "a container failed"},
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{
@@ -33,5 +34,22 @@ func TestJudge(t *testing.T) {
 		if (problems == "") != (test.problem == "") || !strings.Contains(problems, test.problem) {
 			t.Errorf("%s: got %q, want %q", name, problems, test.problem)
 		}
+	}
+}
+
+func TestFix(t *testing.T) {
+	broken := Case{Name: "a", Container: corev1.Container{WorkingDir: "/x", SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(1)), RunAsGroup: new(int64(2))}},
+		Fix: &Fix{Container: map[string]any{"workingDir": nil, "securityContext": map[string]any{"runAsUser": 3}}}}
+	fixed, err := broken.fixed()
+	pod := fixed.Pod()
+	if got := pod.Spec.Containers[0]; err != nil || got.WorkingDir != "" || *got.SecurityContext.RunAsUser != 3 || *got.SecurityContext.RunAsGroup != 2 {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if pod.Status.Phase = corev1.PodFailed; pastTheFault(pod) == nil {
+		t.Error("a failed pod passes for a fixed one")
+	}
+	broken.Fix.Container["comand"] = "x"
+	if _, err := broken.fixed(); err == nil {
+		t.Error("a misspelt field passes")
 	}
 }

@@ -1,4 +1,13 @@
 # Commands that cannot be executed.
+images:
+  # The programs of the standard image, as their messages advise.
+  - name: mended
+    files:
+      - {path: /app, dir: true}
+      - {path: /app/bash.sh, text: &script "#!/bin/sh\necho hi\n"}
+      - {path: /app/crlf.sh, text: *script}
+      - {path: /app/bom.sh, text: *script}
+      - {path: /app/noshebang.sh, text: *script}
 cases:
   - name: not-on-path
     want: failed
@@ -6,6 +15,9 @@ cases:
     mentions: [nginx, /usr/sbin]
     container:
       command: [nginx]
+    fix:
+      advice: "Correct command"
+      container: {command: [sleep, "3600"]}
 
   - name: one-word
     want: failed
@@ -13,16 +25,23 @@ cases:
     mentions: ["sleep 3600", args]
     container:
       command: ["sleep 3600"]
+    fix:
+      advice: "each argument in args"
+      container: {command: [sleep], args: ["3600"]}
 
   - name: hidden-by-volume
     want: failed
     reason: CommandNotFound
     mentions: [/app/bash.sh, data]
     container:
+      image: "crishim.test/mended:1"
       command: [/app/bash.sh]
       volumeMounts: [{name: data, mountPath: /app}]
     spec:
       volumes: [{name: data, emptyDir: {}}]
+    fix:
+      advice: "Mount the volume elsewhere"
+      container: {volumeMounts: [{name: data, mountPath: /data}]}
 
   - name: not-executable
     want: failed
@@ -30,6 +49,9 @@ cases:
     mentions: [/app/noexec.sh, "644"]
     container:
       command: [/app/noexec.sh]
+    fix:
+      advice: "start it through its interpreter"
+      container: {command: [sh, /app/noexec.sh]}
 
   - name: directory
     want: failed
@@ -37,6 +59,9 @@ cases:
     mentions: [/app, directory]
     container:
       command: [/app]
+    fix:
+      advice: "Name the program itself"
+      container: {command: [sleep, "3600"]}
 
   - name: arm64
     want: failed
@@ -44,6 +69,7 @@ cases:
     mentions: [/app/arm64, arm64, amd64]
     container:
       command: [/app/arm64]
+    noFix: the advice is to rebuild the image
 
   - name: no-bash
     want: failed
@@ -51,6 +77,9 @@ cases:
     mentions: [/app/bash.sh, /bin/bash]
     container:
       command: [/app/bash.sh]
+    fix:
+      advice: "change the #! line"
+      container: {image: "crishim.test/mended:1"}
 
   - name: no-glibc
     want: failed
@@ -58,6 +87,7 @@ cases:
     mentions: [/app/glibc, ld-linux-x86-64.so.2]
     container:
       command: [/app/glibc]
+    noFix: the advice is to rebuild the image
 
   - name: crlf
     want: failed
@@ -65,6 +95,9 @@ cases:
     mentions: [/app/crlf.sh, CRLF]
     container:
       command: [/app/crlf.sh]
+    fix:
+      advice: "LF line ends"
+      container: {image: "crishim.test/mended:1"}
 
   - name: bom
     want: failed
@@ -72,6 +105,9 @@ cases:
     mentions: [/app/bom.sh, BOM]
     container:
       command: [/app/bom.sh]
+    fix:
+      advice: "without a BOM"
+      container: {image: "crishim.test/mended:1"}
 
   - name: no-shebang
     want: failed
@@ -79,6 +115,9 @@ cases:
     mentions: [/app/noshebang.sh, "#!"]
     container:
       command: [/app/noshebang.sh]
+    fix:
+      advice: "the very first line"
+      container: {image: "crishim.test/mended:1"}
 
   - name: no-command
     want: failed
@@ -86,3 +125,6 @@ cases:
     mentions: [crishim.test/nocmd]
     container:
       image: "crishim.test/nocmd:1"
+    fix:
+      advice: "Set command"
+      container: {command: [sleep, "3600"]}

@@ -9,6 +9,7 @@ cases:
     mentions: [later.json]
     container:
       securityContext: {seccompProfile: {type: Localhost, localhostProfile: later.json}}
+    noFix: the advice is to change the node
 
   - name: handler-not-yet-there
     want: waits
@@ -16,6 +17,7 @@ cases:
     mentions: [runsc, runc]
     spec:
       runtimeClassName: gvisor
+    noFix: the advice is to change the node
 
   - name: image-for-another-platform
     except: {kind: "its images are imported, not pulled"}
@@ -23,3 +25,6 @@ cases:
     reason: WrongArchitecture
     mentions: [crishim.test/mainframe, linux/]
     container: {image: "crishim.test/mainframe:1"}
+    fix:
+      advice: "built for the node's platform"
+      container: {image: "crishim.test/box:1"}

@@ -3,10 +3,10 @@ images:
   - name: programs
     files:
       - {path: /app, dir: true}
-      - {path: /app/server, binary: busybox}
+      - {path: /app/server, text: "#!/bin/sh\n"}
       - {path: /app/dangling, link: /opt/gone/server}
       - {path: /app/loop, link: loop}
-      - {path: /app/owner-only, binary: busybox, mode: 0o700, uid: 64, gid: 64}
+      - {path: /app/owner-only, text: "#!/bin/sh\n", mode: 0o700, uid: 64, gid: 64}
       - {path: /bin/plain, text: "#!/bin/sh\n", mode: 0o644}
       - {path: /app/foreign, binary: foreign}
       - {path: /app/via-foreign.sh, text: "#!/app/foreign\n"}
@@ -36,7 +36,7 @@ images:
   - name: no-shell
     scratch: true
     files:
-      - {path: /server, binary: busybox}
+      - {path: /true, binary: busybox}
 configMaps:
   - metadata: {name: scripts}
     data: {run.sh: "#!/bin/sh\necho hi\n"}
@@ -48,42 +48,59 @@ cases:
     mentions: [slepe, nearest match is /bin/sleep]
     container: {command: [slepe, hunter2]}
     hides: [hunter2]
+    fix:
+      advice: "/bin/sleep"
+      container: {command: [/bin/sleep, "3600"]}
 
   - name: off-path
     want: failed
     reason: CommandNotFound
     mentions: [PATH, /app/server]
     container: {image: "crishim.test/programs:1", command: [server]}
+    fix:
+      advice: "/app/server"
+      container: {command: [/app/server]}
 
   - name: no-shell
     want: failed
     reason: CommandNotFound
     mentions: [/bin/sh, does not exist]
     container: {image: "crishim.test/no-shell:1", command: [/bin/sh, "-c", "true"]}
+    fix:
+      advice: "Correct command"
+      container: {command: [/true]}
 
   - name: flag-as-command
     want: failed
     reason: CommandNotFound
     mentions: [--verbose, flag, args]
     container: {command: ["--verbose"]}
+    fix:
+      advice: "Put the program first in command"
+      container: {command: [echo], args: ["--verbose"]}
 
   - name: dangling-link
     want: failed
     reason: CommandNotFound
     mentions: [/app/dangling, link to /opt/gone/server]
     container: {image: "crishim.test/programs:1", command: [/app/dangling]}
+    noFix: the advice is to rebuild the image
 
   - name: link-loop
     want: failed
     reason: CommandNotFound
     mentions: [/app/loop, loop of symbolic links]
     container: {image: "crishim.test/programs:1", command: [/app/loop]}
+    noFix: the advice is to rebuild the image
 
   - name: on-path-not-executable
     want: failed
     reason: CommandNotExecutable
     mentions: [/bin/plain, "0644"]
     container: {image: "crishim.test/programs:1", command: [plain]}
+    fix:
+      advice: "start it through its interpreter"
+      container: {command: [sh, /bin/plain]}
 
   - name: another-owner
     want: failed
@@ -93,6 +110,9 @@ cases:
       image: "crishim.test/programs:1"
       command: [/app/owner-only]
       securityContext: {runAsUser: 1000, capabilities: {drop: [ALL]}}
+    fix:
+      advice: "runAsUser: 64"
+      container: {securityContext: {runAsUser: 64}}
 
   - name: closed-parent
     want: failed
@@ -102,6 +122,7 @@ cases:
       image: "crishim.test/programs:1"
       command: [/vault/sleep, "1"]
       securityContext: {runAsUser: 1000, capabilities: {drop: [ALL]}}
+    noFix: the advice is to rebuild the image
 
   - name: script-in-closed-parent
     want: failed
@@ -111,6 +132,7 @@ cases:
       image: "crishim.test/programs:1"
       command: [/vault/run.sh]
       securityContext: {runAsUser: 1000}
+    noFix: the advice is to rebuild the image
 
   - name: configmap-mode
     want: failed
@@ -121,42 +143,51 @@ cases:
       volumeMounts: [{name: tools, mountPath: /scripts}]
     spec:
       volumes: [{name: tools, configMap: {name: scripts}}]
+    fix:
+      advice: "defaultMode: 0755"
+      spec: {volumes: [{name: tools, configMap: {name: scripts, defaultMode: 0o755}}]}
 
   - name: interpreter-not-executable
     want: failed
     reason: CommandNotExecutable
     mentions: [/bin/plain, interpreter of /app/via-plain.sh]
     container: {image: "crishim.test/programs:1", command: [/app/via-plain.sh]}
+    noFix: the advice is to rebuild the image
 
   - name: foreign-interpreter
     want: failed
     reason: WrongArchitecture
     mentions: [/app/foreign, interpreter of /app/via-foreign.sh, arm64, amd64]
     container: {image: "crishim.test/programs:1", command: [/app/via-foreign.sh]}
+    noFix: the advice is to rebuild the image
 
   - name: macos-binary
     want: failed
     reason: WrongArchitecture
     mentions: [/app/macos, macOS program]
     container: {image: "crishim.test/programs:1", command: [/app/macos]}
+    noFix: the advice is to rebuild the image
 
   - name: cut-in-header
     want: failed
     reason: DamagedImage
     mentions: [/app/cut-header, 100 bytes, crictl rmi]
     container: {image: "crishim.test/programs:1", command: [/app/cut-header]}
+    noFix: the advice is to rebuild the image
 
   - name: cut-in-body
     want: failed
     reason: DamagedImage
     mentions: [/app/cut-body, 8192 bytes]
     container: {image: "crishim.test/programs:1", command: [/app/cut-body]}
+    noFix: the advice is to rebuild the image
 
   - name: empty-binary
     want: failed
     reason: DamagedImage
     mentions: [/app/empty, is empty]
     container: {image: "crishim.test/programs:1", command: [/app/empty]}
+    noFix: the advice is to rebuild the image
 
   - name: env-finds-no-interpreter
     want: failed
@@ -164,18 +195,21 @@ cases:
     exitCode: 127
     mentions: [/app/env-python.py, python3, PATH]
     container: {image: "crishim.test/programs:1", command: [/app/env-python.py]}
+    noFix: the advice is to rebuild the image
 
   - name: env-with-crlf
     want: failed
     reason: InvalidScript
     mentions: [/app/env-crlf.sh, CRLF]
     container: {image: "crishim.test/programs:1", command: [/app/env-crlf.sh]}
+    noFix: the advice is to rebuild the image
 
   - name: glibc-on-musl
     want: failed
     reason: InterpreterNotFound
     mentions: [against glibc, image has musl]
     container: {image: "crishim.test/programs:1", command: [/app/dynamic]}
+    noFix: the advice is to rebuild the image
 
   - name: started-by-a-shell
     want: failed
@@ -184,24 +218,28 @@ cases:
     mentions: [/app/dynamic, loader]
     hides: [hunter2]
     container: {image: "crishim.test/programs:1", command: [sh, "-c", "/app/dynamic hunter2"]}
+    noFix: the advice is to rebuild the image
 
   - name: link-up-out-of-root
     want: failed
     reason: CommandNotFound
     mentions: ["link to /usr/bin/id, which does not exist"]
     container: {image: "crishim.test/programs:1", command: [/app/escape-up]}
+    noFix: the advice is to rebuild the image
 
   - name: absolute-link-stays-in-root
     want: failed
     reason: CommandNotFound
     mentions: ["link to /usr/bin/id, which does not exist"]
     container: {image: "crishim.test/programs:1", command: [/app/escape-absolute]}
+    noFix: the advice is to rebuild the image
 
   - name: fifo-as-interpreter
     want: failed
     reason: CommandNotExecutable
     mentions: [/app/pipe, not a program]
     container: {image: "crishim.test/programs:1", command: [/app/via-pipe.sh]}
+    noFix: the advice is to rebuild the image
 
   - name: garbage-as-interpreter
     want: failed
@@ -209,12 +247,14 @@ cases:
     mentions: [/app/via-garbage.sh]
     hides: [hunter2]
     container: {image: "crishim.test/programs:1", command: [/app/via-garbage.sh]}
+    noFix: the advice is to rebuild the image
 
   - name: its-own-interpreter
     want: failed
     reason: InvalidScript
     mentions: [/app/itself.sh, never to a program]
     container: {image: "crishim.test/programs:1", command: [/app/itself.sh]}
+    noFix: the advice is to rebuild the image
 
   - name: huge-file
     want: failed
@@ -229,6 +269,7 @@ cases:
         - command: [/data/huge]
           volumeMounts: [{name: data, mountPath: /data}]
       volumes: [{name: data, emptyDir: {}}]
+    noFix: the advice is to mend what writes the file
 
   - name: forged-runtime-line
     want: untouched

@@ -12,6 +12,9 @@ cases:
     container:
       command: [sh, "-c", "echo hi > /var/log/condor/MasterLog"]
       securityContext: {runAsUser: 1000560000, allowPrivilegeEscalation: false}
+    fix:
+      advice: "runAsUser: 64"
+      container: {securityContext: {runAsUser: 64}}
 
   - name: cannot-switch-user
     want: failed
@@ -20,6 +23,9 @@ cases:
     container:
       command: [su, condor, "-c", id]
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+    fix:
+      advice: "add SETUID and SETGID"
+      container: {securityContext: {capabilities: {add: [SETUID, SETGID]}}}
 
   - name: read-only-root
     want: failed
@@ -28,6 +34,9 @@ cases:
     container:
       command: [sh, "-c", "echo hi > /var/log/x"]
       securityContext: {readOnlyRootFilesystem: true}
+    fix:
+      advice: "turn readOnlyRootFilesystem off"
+      container: {securityContext: {readOnlyRootFilesystem: false}}
 
   - name: complaint-without-errno
     want: failed
@@ -36,8 +45,11 @@ cases:
     mentions: [/var/log/condor, "64:64", "0755", "runAsUser: 64"]
     hides: [MasterLog]
     container:
-      command: [sh, "-c", "echo \"Cannot open log file '/var/log/condor/MasterLog'\"; exit 44"]
+      command: [sh, "-c", "touch /var/log/condor/MasterLog 2>/dev/null && exit; echo \"Cannot open log file '/var/log/condor/MasterLog'\"; exit 44"]
       securityContext: {runAsUser: 1000560000}
+    fix:
+      advice: "runAsUser: 64"
+      container: {securityContext: {runAsUser: 64}}
 
   - name: root-without-dac-override
     want: failed
@@ -46,6 +58,9 @@ cases:
     container:
       command: [touch, /var/log/condor/x]
       securityContext: {capabilities: {drop: [ALL]}}
+    fix:
+      advice: "runAsUser: 64"
+      container: {securityContext: {runAsUser: 64}}
 
   - name: closed-working-directory
     want: failed
@@ -55,6 +70,7 @@ cases:
       workingDir: /private
       command: [cat, ./run.sh]
       securityContext: {runAsUser: 1000}
+    noFix: the advice is to rebuild the image
 
   - name: cannot-chown
     want: failed
@@ -63,16 +79,22 @@ cases:
     container:
       command: [chown, condor, /tmp]
       securityContext: {capabilities: {drop: [CHOWN]}}
+    fix:
+      advice: "add CHOWN"
+      container: {securityContext: {capabilities: {drop: [ALL], add: [CHOWN]}}}
 
   - name: low-port
     want: failed
     reason: Error
-    mentions: [NET_BIND_SERVICE, below 1024]
+    mentions: [NET_BIND_SERVICE, port 80, below 1024]
     container:
       command: [sh, "-c", "httpd -f -p 80 2>/dev/null || { echo 'listen tcp :80: bind: permission denied'; exit 1; }"]
       securityContext: {runAsUser: 1000}
     spec:
       securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "1024"}]}
+    fix:
+      advice: "ip_unprivileged_port_start to 0"
+      spec: {securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "0"}]}}
 
   - name: setuid-helper-disabled
     want: failed
@@ -82,6 +104,9 @@ cases:
       image: "crishim.test/setuid:1"
       command: [su, root, "-c", id]
       securityContext: {runAsUser: 64, allowPrivilegeEscalation: false}
+    fix:
+      advice: "without the helper"
+      container: {command: [id]}
 
   - name: read-only-volume
     want: failed
@@ -92,6 +117,9 @@ cases:
       volumeMounts: [{name: data, mountPath: /data, readOnly: true}]
     spec:
       volumes: [{name: data, emptyDir: {}}]
+    fix:
+      advice: "Remove readOnly"
+      container: {volumeMounts: [{name: data, mountPath: /data}]}
 
   - name: complaint-not-borne-out
     want: untouched

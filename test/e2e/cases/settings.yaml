@@ -7,6 +7,9 @@ images:
   - name: emptied-passwd
     config: {User: condor, Cmd: [sleep, "3600"]}
     files: [{path: /etc/passwd, mode: 0o644}]
+configMaps:
+  - metadata: {name: settings}
+    data: {config.yaml: "a: 2"}
 cases:
   - name: unknown-user
     want: failed
@@ -14,6 +17,9 @@ cases:
     mentions: [ghost, /etc/passwd]
     container:
       image: "crishim.test/ghostuser:1"
+    fix:
+      advice: "numeric securityContext.runAsUser"
+      container: {securityContext: {runAsUser: 1000}}
 
   - name: workdir-is-file
     want: failed
@@ -21,6 +27,9 @@ cases:
     mentions: [/app/config.yaml]
     container:
       workingDir: /app/config.yaml
+    fix:
+      advice: "Set workingDir to a directory"
+      container: {workingDir: /app}
 
   - name: env-nul
     want: failed
@@ -30,6 +39,9 @@ cases:
     hides: [s3cr3t]
     container:
       env: [{name: TOKEN, value: "s3cr3t\u0000x"}]
+    fix:
+      advice: "encode it"
+      container: {env: [{name: TOKEN, value: czNjcjN0AHg=}]}
 
   - name: memory-millibytes
     want: failed
@@ -39,6 +51,9 @@ cases:
       resources: {limits: {memory: "128m"}}
     # With a token to mount, the kubelet fails first and the runtime is never asked.
     spec: {automountServiceAccountToken: false}
+    fix:
+      advice: "Mi"
+      container: {resources: {limits: {memory: 128Mi}}}
 
   - name: memory-100ki
     want: failed
@@ -46,6 +61,9 @@ cases:
     mentions: ["100Ki"]
     container:
       resources: {limits: {memory: "100Ki"}}
+    fix:
+      advice: "Raise resources.limits.memory"
+      container: {resources: {limits: {memory: 32Mi}}}
 
   - name: dir-on-file
     want: failed
@@ -55,6 +73,9 @@ cases:
       volumeMounts: [{name: settings, mountPath: /app/config.yaml}]
     spec:
       volumes: [{name: settings, emptyDir: {}}]
+    fix:
+      advice: "mount on a directory"
+      container: {volumeMounts: [{name: settings, mountPath: /app}]}
 
   - name: file-on-dir
     want: failed
@@ -64,6 +85,9 @@ cases:
       volumeMounts: [{name: v, mountPath: /app}]
     spec:
       volumes: [{name: v, hostPath: {path: /etc/group}}]
+    fix:
+      advice: "Add the file's name to mountPath"
+      container: {volumeMounts: [{name: v, mountPath: /app/group}]}
 
   - name: inside-read-only
     want: failed
@@ -74,6 +98,9 @@ cases:
       volumeMounts: [{name: outer, mountPath: /data, readOnly: true}, {name: inner, mountPath: /data/sub}]
     spec:
       volumes: [{name: outer, emptyDir: {}}, {name: inner, emptyDir: {}}]
+    fix:
+      advice: "make the outer one writable"
+      container: {volumeMounts: [{name: outer, mountPath: /data}, {name: inner, mountPath: /data/sub}]}
 
   - name: no-passwd
     want: failed
@@ -81,12 +108,16 @@ cases:
     exitCode: 78
     mentions: [nonroot, no file /etc/passwd]
     container: {image: "crishim.test/no-passwd:1"}
+    fix:
+      advice: "numeric securityContext.runAsUser"
+      container: {securityContext: {runAsUser: 1000}}
 
   - name: emptied-passwd
     want: waits
     reason: DamagedImage
     mentions: [/etc/passwd, empty]
     container: {image: "crishim.test/emptied-passwd:1"}
+    noFix: the advice is to rebuild the image
 
   - name: group-without-user
     want: failed
@@ -95,6 +126,9 @@ cases:
     mentions: ["runAsGroup: 107", runAsUser]
     spec:
       securityContext: {runAsGroup: 107}
+    fix:
+      advice: "Set runAsUser beside it"
+      spec: {securityContext: {runAsUser: 107}}
 
   - name: workdir-in-read-only-volume
     want: failed
@@ -106,6 +140,9 @@ cases:
       volumeMounts: [{name: data, mountPath: /data, readOnly: true}]
     spec:
       volumes: [{name: data, emptyDir: {}}]
+    fix:
+      advice: "a directory that exists"
+      container: {workingDir: /data}
 
   - name: env-too-large
     want: failed
@@ -118,6 +155,9 @@ cases:
         - {name: B, value: "$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)$(A)"}
         - {name: C, value: "$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)$(B)"}
         - {name: HUGE, value: "$(C)$(C)$(C)$(C)$(C)$(C)$(C)$(C)"}
+    fix:
+      advice: "as a file instead"
+      container: {env: null}
 
   - name: memory-millibytes-beside-no-limit
     want: failed
@@ -128,6 +168,9 @@ cases:
       containers:
         - resources: {limits: {memory: 128m}}
         - {name: other, command: ["true"]}
+    fix:
+      advice: "Mi"
+      spec: {containers: [{resources: {limits: {memory: 128Mi}}}]}
 
   - name: memory-borderline
     want: waits
@@ -136,6 +179,9 @@ cases:
     mentions: [256Ki]
     container:
       resources: {limits: {memory: 256Ki}}
+    fix:
+      advice: "Raise resources.limits.memory"
+      container: {resources: {limits: {memory: 32Mi}}}
 
   - name: missing-subpath-key
     want: failed
@@ -145,6 +191,10 @@ cases:
       volumeMounts: [{name: settings, mountPath: /app/config.yaml, subPath: confg.yaml}]
     spec:
       volumes: [{name: settings, emptyDir: {}}]
+    fix:
+      advice: "subPath names a file or key"
+      container: {volumeMounts: [{name: settings, mountPath: /app/config.yaml, subPath: config.yaml}]}
+      spec: {volumes: [{name: settings, configMap: {name: settings}}]}
 
   - name: below-a-file
     want: failed
@@ -154,6 +204,9 @@ cases:
       volumeMounts: [{name: data, mountPath: /app/config.yaml/sub}]
     spec:
       volumes: [{name: data, emptyDir: {}}]
+    fix:
+      advice: "Choose another mountPath"
+      container: {volumeMounts: [{name: data, mountPath: /app/sub}]}
 
   - name: under-proc
     want: failed
@@ -163,13 +216,68 @@ cases:
       volumeMounts: [{name: data, mountPath: /proc/data}]
     spec:
       volumes: [{name: data, emptyDir: {}}]
+    fix:
+      advice: "/host/proc"
+      container: {volumeMounts: [{name: data, mountPath: /host/proc/data}]}
 
   - name: uid-outside-user-namespace
     want: failed
     reason: UnknownUser
     mentions: [uid 100000, "hostUsers: false"]
-    except: {crun: no sandbox with a user namespace starts on the test node, debian: containerd 1.6 has no user namespaces}
+    except: &noUserNamespaces
+      crun: no sandbox with a user namespace starts on the test node
+      debian: containerd 1.6 has no user namespaces
+      containerd-1.7: the kubelet refuses user namespaces before containerd 2.0
     container:
       securityContext: {runAsUser: 100000}
     spec:
       hostUsers: false
+    fix:
+      advice: "Keep runAsUser below 65536"
+      container: {securityContext: {runAsUser: 65535}}
+
+  - name: pod-uid-outside-user-namespace
+    want: failed
+    reason: UnknownUser
+    exitCode: 78
+    mentions: [uid 100000, "hostUsers: false"]
+    except: *noUserNamespaces
+    spec: {hostUsers: false, securityContext: {runAsUser: 100000}}
+    fix:
+      advice: Keep runAsUser below 65536
+      spec: {securityContext: {runAsUser: 1000}}
+
+  - name: pod-group-outside-user-namespace
+    want: failed
+    reason: UnknownUser
+    mentions: [gid 100000, "hostUsers: false"]
+    hides: [pause]
+    except: *noUserNamespaces
+    spec: {hostUsers: false, securityContext: {supplementalGroups: [100000]}}
+    fix:
+      advice: supplementalGroups below 65536
+      spec: {securityContext: {supplementalGroups: [1000]}}
+
+  - name: mount-over-root
+    want: failed
+    reason: InvalidMount
+    mentions: ['"settings"', mountPath /]
+    container:
+      volumeMounts: [{name: settings, mountPath: /}]
+    spec:
+      volumes: [{name: settings, configMap: {name: settings}}]
+    fix:
+      advice: mount single files of it with subPath
+      container: {volumeMounts: [{name: settings, mountPath: /config.yaml, subPath: config.yaml}]}
+
+  - name: secret-in-command
+    want: failed
+    reason: CommandNotFound
+    mentions: [/opt/$(TOKEN)/run]
+    hides: [hunter2]
+    container:
+      command: [/opt/$(TOKEN)/run]
+      env: [{name: TOKEN, value: hunter2}]
+    fix:
+      advice: Correct command
+      container: {command: ["true"]}
