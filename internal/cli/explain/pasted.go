@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/crishim/crishim/internal/diagnose/loghint"
 	"github.com/crishim/crishim/pkg/errors"
 )
 
@@ -65,6 +66,13 @@ func (e *Explainer) Text(text string) *Pasted {
 			problems = append(problems, Problem{Answer: answer})
 		} else if reason := namedReason(text); reason != "" {
 			problems = append(problems, Problem{Answer: Say(reason, "", "", "")})
+		}
+	}
+	if len(problems) == 0 {
+		if suspect, ok := loghint.Explain(text); ok {
+			answer := Of(suspect.Diagnosis)
+			answer.Unconfirmed = true
+			problems = append(problems, Problem{Answer: answer})
 		}
 	}
 	return e.pasted(problems, "No rule matches this text.")
