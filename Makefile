@@ -7,7 +7,7 @@ FUZZ_TIME ?= 10s
 # Packages under test/ bring a node of their own; the rest are unit tests.
 UNIT := ./cmd/... ./internal/... ./pkg/...
 ON_NODE := go test -count=1 -p 2 -parallel 16 -timeout 30m $(GO_TEST_FLAGS)
-IN_VM := go test -tags vm -count=1 -v -timeout 4h $(GO_TEST_FLAGS) ./test/vm
+IN_VM := go test -tags vm -count=1 -v -parallel 4 -timeout 4h $(GO_TEST_FLAGS) ./test/vm
 STACK_TESTS := test-debian test-crun test-containerd-1.7 test-containerd-2.3 test-kubelet-1.37
 SCRIPTS = $(shell git grep -lIE '^.!.*(bash|/sh)$$' -- .ci hack ':!*.go')
 with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"

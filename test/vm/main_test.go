@@ -53,7 +53,7 @@ func boot(t *testing.T) machine {
 	m := machine{&cluster, t, control}
 	t.Cleanup(func() {
 		if t.Failed() {
-			journal, _ := try("journalctl --no-pager --lines=20000")
+			journal, _ := try("setenforce 0 || true; journalctl --no-pager --lines=20000")
 			_ = os.WriteFile(filepath.Join(jail.LogDir(), t.Name()+".journal"), []byte(journal), 0o644) // The failure is reported already.
 		}
 	})
@@ -61,8 +61,13 @@ func boot(t *testing.T) machine {
 		powerOn(t, control, "enforcing=0 security="+*security)
 		shell(t, "cp -R /usr/local/root/. /; ldconfig")
 		if *security == "selinux" {
+			// The policy knows the runtime's programs only in /usr/bin.
 			shell(t, `sed -i '/^enable_selinux/s/false/true/' /etc/containerd/config.toml
-				restorecon -RF /usr/local /etc /var/lib/kubelet`)
+				mkdir -p /opt/containerd/bin /opt/containerd/lib /var/log/pods /var/lib/kubelet/pods /var/lib/cni /var/lib/containerd
+				restorecon -RF /usr/local /etc /opt /var/log /var/lib/kubelet /var/lib/cni /var/lib/containerd
+				chcon -t dockerd_exec_t /usr/local/bin/containerd /usr/local/bin/containerd-shim-runc-v2
+				chcon -t container_engine_exec_t /usr/local/bin/runc
+				chcon -t bin_t /usr/local/lib/cni/*`)
 		}
 		shell(t, "systemctl --quiet enable --now containerd kubelet")
 		m.waitReady()

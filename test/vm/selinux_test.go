@@ -12,23 +12,29 @@ import (
 	"github.com/crishim/crishim/test/kube"
 )
 
-// The policy confines containers. containerd, the kubelet and crishim are in
+// The policy confines containerd and containers. The kubelet and crishim are in
 // /usr/local/bin, where it leaves services unconfined.
 func TestSELinuxEnforcing(t *testing.T) {
 	if *security != "selinux" {
 		t.Skip("a kernel has one such module: this test needs -security selinux")
 	}
 	m := boot(t)
-	shell(t, "restorecon -RF /var/lib/containerd /var/lib/kubelet /run/containerd; setenforce 1")
+	shell(t, "restorecon -RF /var/log /var/lib/containerd /var/lib/kubelet /run/containerd; setenforce 1")
 	t.Log(shell(t, "/usr/local/old/crishim install"))
 
 	pods := m.Namespace(t)
-	pods.Create(kube.NewPod("confined", "sh", "-c", "cat /proc/self/attr/current; echo; sleep 3600"))
-	pods.Create(kube.WithSysctl(kube.NewPod("bad-sysctl"), "net.core.somaxconn", "hello"))
+	create := func(pod *corev1.Pod) {
+		// Debian's policy does not let containerd relabel the token's tmpfs.
+		pod.Spec.AutomountServiceAccountToken = new(false)
+		pods.Create(pod)
+	}
+	create(kube.NewPod("crlf", "/app/crlf.sh"))
+	create(kube.NewPod("confined", "sh", "-c", "cat /proc/self/attr/current; echo; sleep 3600"))
+	create(kube.WithSysctl(kube.NewPod("bad-sysctl"), "net.core.somaxconn", "hello"))
 	denied := kube.NewPod("denied", "touch", "/host/file")
 	denied.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/etc"}}}}
 	denied.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
-	pods.Create(denied)
+	create(denied)
 
 	pods.WaitPod("confined", kube.Running)
 	kube.Eventually(t, "the confined pod's label", func() error {
@@ -46,7 +52,9 @@ func TestSELinuxEnforcing(t *testing.T) {
 	if failure.Message != "" && !strings.Contains(failure.Message, "SELinux") {
 		t.Errorf("that is a wrong cause")
 	}
-	m.wantShim()
+	if _, failure := kube.Failure(pods.WaitPod("crlf", kube.Failed)); failure.Reason != "InvalidScript" {
+		t.Errorf("a script saved on Windows gives %+v", failure)
+	}
 	if report := shell(t, "crishim doctor; getenforce"); !strings.HasSuffix(report, "Enforcing") {
 		t.Error(report)
 	}
