@@ -48,7 +48,7 @@ cases:
     spec:
       restartPolicy: OnFailure
       containers:
-        - command: [sh, "-c", "until nc -z 127.0.0.1 8080; do sleep 1; done; exec httpd -f -p $PORT"]
+        - command: [sh, "-c", "until netstat -ltn | grep -q :8080; do sleep 1; done; exec httpd -f -p $PORT"]
           env: [{name: PORT, value: "8080"}]
           ports: [{containerPort: 8080}]
         - {name: sibling, command: [httpd, -f, -p, "8080"]}
