@@ -76,7 +76,7 @@ cases:
       <<: *allowInTheProfile
       advice: appArmorProfile of type Localhost
 
-  - name: apparmor-is-not-blamed-for-a-mode
+  - name: mode-is-not-blamed-on-a-profile
     needs: [apparmor]
     want: failed
     reason: Error
