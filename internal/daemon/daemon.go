@@ -164,7 +164,7 @@ func (d *daemon) assemble() (err error) {
 		Policy: d.policy.Load, Journal: d.journal, Now: time.Now,
 	})
 	hooks := d.shim.Hooks()
-	d.longCalls.watch(&hooks, d.kept)
+	d.longCalls.watch(&hooks, keptOrPlain{d.kept, d.conn})
 	maps.Copy(hooks.Unary, admin.Hooks(admin.Daemon{Status: d.status, Alive: func() { d.shim.StandIns() }, HandOver: d.requestHandOver}))
 	if d.startup.MetricsAddress != "" {
 		hooks.Done = d.countCalls()
