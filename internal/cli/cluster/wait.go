@@ -52,6 +52,7 @@ type watch struct {
 	told      string
 	best      int
 	began     time.Time
+	looked    time.Time
 	doneTwice bool
 	// seen has each fault since the target last got on, and any fault under the empty key.
 	seen map[string]*span
@@ -148,8 +149,11 @@ func (w Waiter) judge(t *watch, seen sighting, now time.Time) string {
 	if !seen.stale {
 		t.best = max(t.best, seen.steps)
 	}
+	// On a slow server two looks may be far apart, with the fault in both.
+	previous := t.looked
+	t.looked = now
 	lasted := func(key string) time.Duration {
-		if known := t.seen[key]; known == nil || now.Sub(known.last) > forget {
+		if known := t.seen[key]; known == nil || previous.Sub(known.last) > forget {
 			t.seen[key] = &span{first: now}
 		}
 		t.seen[key].last = now

@@ -142,3 +142,12 @@ func TestAPromisedSecretIsWaitedFor(t *testing.T) {
 		t.Errorf("%+v, %v", report, err)
 	}
 }
+
+func TestAFaultIsTheSameBetweenSlowLooks(t *testing.T) {
+	waiter, target := Waiter{Progress: func(Target, string) {}}, &watch{best: math.MinInt}
+	seen := sighting{findings: []Finding{{Answer: explain.Answer{Outlook: explain.Lasts}}}}
+	waiter.judge(target, seen, time.Unix(0, 0))
+	if ended := waiter.judge(target, seen, time.Unix(60, 0)); ended == "" {
+		t.Error("the wait goes on")
+	}
+}
