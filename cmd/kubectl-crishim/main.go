@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 	flags := cluster.AddFlags(root.PersistentFlags())
 	root.AddCommand(newWhyCommand(flags))
 	root.AddCommand(newWaitCommand(flags))
+	root.AddCommand(newNodesCommand(flags), newReportCommand(flags))
 	return root
 }
 

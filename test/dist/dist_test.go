@@ -17,7 +17,7 @@ import (
 	"github.com/crishim/crishim/test/node"
 )
 
-func TestMain(m *testing.M) { node.Main(m, "nfpm") }
+func TestMain(m *testing.M) { node.Main(m, "nfpm", "helm", "agent-image") }
 
 func run(t *testing.T, dir string, command ...string) string {
 	t.Helper()

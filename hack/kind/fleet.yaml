@@ -1,0 +1,7 @@
+# Three nodes without crishim, on which the tests install the chart.
+kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+nodes:
+  - role: control-plane
+  - role: worker
+  - role: worker

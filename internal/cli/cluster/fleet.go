@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crishim/crishim/internal/agent/marks"
+)
+
+// FleetNode is what the chart's agent says of one node. A node with no agent has only a name.
+type FleetNode struct {
+	Name    string      `json:"name"`
+	State   marks.State `json:"state,omitempty"`
+	Version string      `json:"version,omitempty"`
+	Mode    string      `json:"mode,omitempty"`
+	// Broken is the reason for which the node can start no pod.
+	Broken  string `json:"broken,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// Fleet reads the rollout from the Nodes.
+func (c *Client) Fleet(ctx context.Context, selector string) ([]FleetNode, error) {
+	type markedNode struct {
+		Metadata metav1.ObjectMeta
+		Status   struct{ Conditions []metav1.Condition }
+	}
+	fleet := []FleetNode{}
+	err := List(ctx, c, Nodes, Query{Labels: selector}, func(n *markedNode) {
+		labels := n.Metadata.Labels
+		row := FleetNode{
+			Name: n.Metadata.Name, State: marks.State(labels[marks.StateLabel]), Version: labels[marks.VersionLabel],
+			Mode: labels[marks.ModeLabel], Message: n.Metadata.Annotations[marks.MessageAnnotation],
+		}
+		for _, condition := range n.Status.Conditions {
+			if condition.Type == marks.BrokenCondition && condition.Status != metav1.ConditionFalse {
+				row.Broken, row.Message = condition.Reason, cmp.Or(row.Message, condition.Message)
+			}
+		}
+		fleet = append(fleet, row)
+	})
+	return fleet, err
+}
+
+// WorkloadDecision is one thing that the shims did to a workload's pods, or would have done.
+type WorkloadDecision struct {
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"`
+	Mode      string `json:"mode"`
+	Action    string `json:"action"`
+	Reason    string `json:"reason,omitempty"`
+	Pods      int    `json:"pods"`
+	// Message is that of one of the pods.
+	Message string `json:"message,omitempty"`
+}
+
+// Decisions joins the agents' reports with the pods' owners. An empty namespace means all.
+func (c *Client) Decisions(ctx context.Context, namespace string) ([]WorkloadDecision, error) {
+	type named struct{ Metadata metav1.ObjectMeta }
+	leases := Resource{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Plural: "leases"}
+	var decisions []marks.Decision
+	var damaged error
+	err := List(ctx, c, leases, Query{Labels: marks.ReportLabel, NamesOnly: true}, func(lease *named) {
+		var report []marks.Decision
+		if err := json.Unmarshal([]byte(lease.Metadata.Annotations[marks.ReportAnnotation]), &report); err != nil {
+			damaged = fmt.Errorf("read the Lease %s/%s: %w", lease.Metadata.Namespace, lease.Metadata.Name, err)
+		}
+		decisions = append(decisions, slices.DeleteFunc(report, func(d marks.Decision) bool { return namespace != "" && d.Namespace != namespace })...)
+	})
+	workloads := map[[2]string]string{}
+	if err == nil && len(decisions) > 0 {
+		err = List(ctx, c, Pods, Query{Namespace: namespace, NamesOnly: true}, func(pod *named) {
+			workloads[[2]string{pod.Metadata.Namespace, pod.Metadata.Name}] = controllerName(&pod.Metadata)
+		})
+	}
+	pods, messages := map[WorkloadDecision]map[string]bool{}, map[WorkloadDecision]string{}
+	for _, d := range decisions {
+		workload := cmp.Or(workloads[[2]string{d.Namespace, d.Pod}], "pod/"+d.Pod)
+		key := WorkloadDecision{Namespace: d.Namespace, Workload: workload, Mode: d.Mode, Action: d.Action, Reason: d.Reason}
+		if pods[key] == nil {
+			pods[key] = map[string]bool{}
+		}
+		pods[key][d.Pod], messages[key] = true, cmp.Or(messages[key], d.Message)
+	}
+	rows := []WorkloadDecision{}
+	for _, row := range slices.SortedFunc(maps.Keys(pods), func(a, b WorkloadDecision) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
+		row.Pods, row.Message = len(pods[row]), messages[row]
+		rows = append(rows, row)
+	}
+	return rows, cmp.Or(err, damaged)
+}
+
+// controllerName names a pod's workload, if it has one. A Deployment's ReplicaSets end in their pods' hash.
+func controllerName(pod *metav1.ObjectMeta) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return ""
+	}
+	if name, cut := strings.CutSuffix(owner.Name, "-"+pod.Labels["pod-template-hash"]); cut && owner.Kind == "ReplicaSet" {
+		return "deployment/" + name
+	}
+	return strings.ToLower(owner.Kind) + "/" + owner.Name
+}
