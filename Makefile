@@ -15,7 +15,7 @@ with = tools=$$(hack/install-tools $(1)) && PATH="$$tools:$$PATH"
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-unit test-e2e test-windows test-stacks $(STACK_TESTS) test-gvisor test-vm
 .PHONY: bench chaos fuzz
-.PHONY: lint lint-linux lint-windows lint-scripts dist kind-up kind-down e2e-kind clean
+.PHONY: lint lint-linux lint-windows lint-scripts dist kind-up kind-down e2e-kind e2e-fleet clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -79,7 +79,7 @@ chaos: ## Churn pods through 200 kills of the shim and other faults (Linux, root
 fuzz: ## Run each fuzz test for FUZZ_TIME
 	hack/fuzz $(FUZZ_TIME)
 
-dist: ## Build archives, packages, the kubectl plugin and checksums in dist/
+dist: ## Build archives, packages, the kubectl plugin, the image and the chart in dist/
 	hack/dist/build
 
 kind-up: ## Create a kind cluster whose kubelets use crishim
@@ -90,6 +90,9 @@ kind-down: ## Delete that cluster
 
 e2e-kind: ## Run the pod cases and the install tests on kind
 	hack/kind/cluster test
+
+e2e-fleet: ## Test the Helm chart on three kind nodes
+	hack/kind/fleet
 
 clean: ## Remove what was built
 	rm -rf bin dist
