@@ -108,8 +108,9 @@ func (w *watched[T]) follow(ctx context.Context, api API, collection, name strin
 }
 
 func (w *watched[T]) stream(ctx context.Context, api API, collection, name string, changed func()) error {
-	// With no resourceVersion a watch starts with the object as it is, which saves a list.
-	body, err := api.rest.Get().AbsPath(collection).Param("watch", "true").Param("fieldSelector", "metadata.name="+name).Stream(ctx)
+	// From resourceVersion 0 a watch starts with the object as the server has cached it, which saves a list.
+	body, err := api.rest.Get().AbsPath(collection).Param("watch", "true").Param("resourceVersion", "0").
+		Param("fieldSelector", "metadata.name="+name).Stream(ctx)
 	if err != nil {
 		return err
 	}
