@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kind, bench, vm, wine]
+  build-tags: [bench, kind, programs, vm, wine]
   timeout: 15m
 
 linters:
