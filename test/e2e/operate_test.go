@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,7 +49,8 @@ func page(t *testing.T, path string) func() string {
 		}
 		defer reply.Body.Close()
 		body, _ := io.ReadAll(reply.Body)
-		return reply.Status + "\n" + string(body)
+		// A metric's help text can read like a sample of it.
+		return reply.Status + "\n" + regexp.MustCompile(`(?m)^# .*\n`).ReplaceAllString(string(body), "")
 	}
 }
 

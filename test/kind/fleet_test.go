@@ -195,7 +195,7 @@ func (f *fleet) enforce() {
 	f.same("the kubelets and shims", processes, f.onAll(kubeletPID+";"+shimPID))
 
 	address := run(f.T, "kubectl", "get", "pods", "-n", "crishim", "--field-selector", "spec.nodeName="+worker, "-o", "jsonpath={.items[0].metadata.name}")
-	f.await(`(?s)crishim_kubelet_connected 1.*crishim_agent_state\{state="Installed"\} 1`,
+	f.await(`(?s)\ncrishim_kubelet_connected 1\n.*crishim_agent_state\{state="Installed"\} 1`,
 		"kubectl", "get", "--raw", "/api/v1/namespaces/crishim/pods/"+address+":9465/proxy/metrics")
 	for _, kB := range strings.Fields(f.onAll(`awk '/VmHWM/ { print $2 }' /proc/$(pgrep -fx '/crishim-agent run')/status`)) {
 		f.Logf("an agent's peak resident memory: %s KiB", kB)
