@@ -21,8 +21,10 @@ import (
 )
 
 const (
-	field = "defaultPodSysctls"
-	gate  = "DefaultPodSysctls"
+	field        = "defaultPodSysctls"
+	gate         = "DefaultPodSysctls"
+	allowedField = "allowedUnsafeSysctls"
+	allowedFlag  = "allowed-unsafe-sysctls"
 	// maxFileBytes is about 200 times a full configuration.
 	maxFileBytes = 1 << 20
 )
@@ -33,9 +35,18 @@ type process struct {
 	started time.Time
 	// root is the root directory as it sees it, and workDir its working directory there.
 	root, workDir string
+	// dir is its directory in /proc.
+	dir string
 }
 
 func (p process) defaults() (sysctl.KubeletDefaults, error) {
+	r, err := p.read()
+	// The kubelet started on these files, so one that cannot be read has changed since.
+	return sysctl.KubeletDefaults{Settings: r.settings, Outdated: (r.changed || err != nil) && (r.gateOpen || r.named)}, err
+}
+
+// read follows the kubelet: flags count over drop-ins, and those over the file.
+func (p process) read() (reader, error) {
 	flags := pflag.NewFlagSet("kubelet", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
@@ -43,14 +54,15 @@ func (p process) defaults() (sysctl.KubeletDefaults, error) {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
 	file, dir, gates := flags.String("config", "", ""), flags.String("config-dir", "", ""), flags.StringSlice("feature-gates", nil, "")
+	allowed := flags.StringSlice(allowedFlag, nil, "")
 	if err := flags.Parse(p.args); err != nil {
-		return sysctl.KubeletDefaults{}, fmt.Errorf("read the kubelet's command line: %w", err)
+		return reader{}, fmt.Errorf("read the kubelet's command line: %w", err)
 	}
 
-	r := reader{process: p, settings: map[string]sysctl.KubeletDefault{}}
+	r := reader{process: p, settings: map[string]sysctl.KubeletDefault{}, allowed: []string{}}
 	var fileErr, dirErr error
 	if *file != "" {
-		fileErr = r.read(p.absolute(*file))
+		fileErr = r.readFile(p.absolute(*file))
 	}
 	if *dir != "" {
 		dirErr = r.readDropIns(p.absolute(*dir))
@@ -60,9 +72,10 @@ func (p process) defaults() (sysctl.KubeletDefaults, error) {
 			r.gateOpen, _ = strconv.ParseBool(strings.TrimSpace(value)) // The kubelet started, so it is valid.
 		}
 	}
-	// The kubelet started on these files, so one that cannot be read has changed since.
-	err := errors.Join(fileErr, dirErr)
-	return sysctl.KubeletDefaults{Settings: r.settings, Outdated: (r.changed || err != nil) && (r.gateOpen || r.named)}, err
+	if flags.Changed(allowedFlag) {
+		r.allowed = *allowed
+	}
+	return r, errors.Join(fileErr, dirErr)
 }
 
 func (p process) absolute(name string) string {
@@ -76,6 +89,7 @@ func (p process) absolute(name string) string {
 type reader struct {
 	process
 	settings          map[string]sysctl.KubeletDefault
+	allowed           []string
 	gateOpen, changed bool
 	// named says that a file has the field, whether or not it can be parsed.
 	named bool
@@ -91,13 +105,13 @@ func (r *reader) readDropIns(dir string) error {
 			info, err := entry.Info()
 			r.changed = r.changed || err != nil || info.ModTime().After(r.started)
 		case path.Ext(name) == ".conf":
-			return r.read(path.Join(dir, name))
+			return r.readFile(path.Join(dir, name))
 		}
 		return nil
 	})
 }
 
-func (r *reader) read(name string) error {
+func (r *reader) readFile(name string) error {
 	if err := r.merge(name); err != nil {
 		return fmt.Errorf("read the kubelet's configuration %s: %w", name, err)
 	}
@@ -126,6 +140,14 @@ func (r *reader) merge(name string) error {
 	if open := entries(file["featureGates"])[gate]; open != nil {
 		if err := open.Decode(&r.gateOpen); err != nil {
 			return err
+		}
+	}
+	if allowed := file[allowedField]; allowed != nil {
+		r.allowed = []string{}
+		if !isNull(allowed) {
+			if err := allowed.Decode(&r.allowed); err != nil {
+				return err
+			}
 		}
 	}
 	// A drop-in is a merge patch, in which null removes.

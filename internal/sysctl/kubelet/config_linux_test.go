@@ -93,3 +93,24 @@ func TestABadFileIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAllowedSysctlsOfFlagsCountOverDropInsAndThoseOverTheFile(t *testing.T) {
+	files := map[string]string{
+		"/etc/config.json": `{"allowedUnsafeSysctls": ["file"]}`, "/etc/1.conf": "allowedUnsafeSysctls: [first]",
+		"/etc/2.conf": "allowedUnsafeSysctls: [second]", "/etc/3.conf": "maxPods: 3", "/none/1.conf": "allowedUnsafeSysctls: null",
+	}
+	for args, want := range map[string]string{
+		"":                                    "",
+		"--config config.json":                "file",
+		"--config-dir=. --config=config.json": "second",
+		"--config-dir=/none --config=config.json":                                      "",
+		"--config=config.json --allowed-unsafe-sysctls=a,b --allowed-unsafe-sysctls c": "a b c",
+	} {
+		if got, err := kubeletWith(t, args, files).read(); err != nil || strings.Join(got.allowed, " ") != want {
+			t.Errorf("%s: %v, %v", args, got.allowed, err)
+		}
+	}
+	if got, err := kubeletWith(t, "--config=gone", files).read(); err == nil {
+		t.Errorf("a missing file allows %v", got.allowed)
+	}
+}

@@ -1,2 +1,0 @@
-// Package kubelet reads the sysctls that the running kubelet gives to every pod.
-package kubelet
