@@ -25,7 +25,7 @@ const (
 	// everyFile lists what the chart may touch.
 	everyFile = `{ find /var/lib/kubelet -maxdepth 1 \( -name '*.yaml' -o -name '*.env' \) -exec sha256sum {} +
 		find /etc/systemd/system /usr/local/bin -printf '%p %m %l\n'; find /etc/systemd/system /etc/default -type f -exec sha256sum {} +
-		ls -d /etc/crishim /var/lib/crishim-agent 2>/dev/null || true; } | sort`
+		find /etc -path "/etc/crishim/*" -exec sha256sum {} +; ls -d /etc/crishim /var/lib/crishim-agent 2>/dev/null || true; } | sort`
 	kubeletPID = "systemctl show --value --property=MainPID kubelet"
 	shimPID    = "systemctl show --value --property=MainPID crishim"
 )
@@ -49,14 +49,18 @@ func TestFleet(t *testing.T) {
 	for _, node := range allNodes {
 		f.pods.WaitPod("healthy-"+node, kube.Running)
 	}
+	run(t, inNode(worker2, "mkdir /etc/crishim; echo 'mode: enforce # by hand' >/etc/crishim/config.yaml")...)
 	healthy, original := f.onAll(containers+"--label io.kubernetes.pod.namespace="+f.pods.Name), f.onAll(everyFile)
 	steps := []struct {
 		name string
 		run  func()
 	}{
 		{"a node that fails rolls back and halts the rollout", func() { f.failFirstNode(original) }},
+		{"one node gets the first release by hand", f.installFirstRelease},
 		{"install, with an agent killed in its turn", f.install},
 		{"observe to enforce", f.enforce},
+		{"a configuration with an error changes nothing", f.badConfig},
+		{"a new shim that dies is rolled back", f.failUpgrade},
 		{"an upgrade during a long pull", f.upgradeDuringPull},
 		{"drift", f.drift},
 		{"a broken and mended node", f.breakNode},
@@ -174,6 +178,18 @@ func (f *fleet) failFirstNode(original string) {
 	f.onAll("rm -r /run/systemd/system/crishim.service.d; systemctl daemon-reload")
 }
 
+// installFirstRelease leaves an install for the chart to take over, and in the end to undo.
+func (f *fleet) installFirstRelease() {
+	program, err := os.Open(*staged + "/first-release/crishim")
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer program.Close()
+	if output, err := try(program, inNode(worker2, "cat >/root/crishim; chmod +x /root/crishim; /root/crishim install")...); err != nil {
+		f.Fatalf("%v\n%s", err, output)
+	}
+}
+
 func (f *fleet) install() {
 	f.helm("1.0.0", "rollout.attempt=2,installArgs={--timeout=2m}")
 	first := f.await(`(\S+) +Installing`, "kubectl", "crishim", "nodes")
@@ -205,10 +221,30 @@ func (f *fleet) enforce() {
 	}
 }
 
+func (f *fleet) badConfig() {
+	const state = "cat /etc/crishim/config.yaml;" + shimPID
+	before := f.onAll(state)
+	f.helm("1.0.0", "config.nodeFaultGrace=soon")
+	f.await(`(?s)(Failed +v1.0.0 +enforce [^\n]*nothing was changed.*){3}`, "kubectl", "crishim", "nodes")
+	f.same("the files and shims", before, f.onAll(state))
+	f.helm("1.0.0", "config.nodeFaultGrace=0s")
+	f.awaitAll("v1.0.0", "enforce")
+}
+
+func (f *fleet) failUpgrade() {
+	f.helm("1.1.0", "rollout.settleTime=30s")
+	first := f.await(`(\S+) +Installing +v1.1.0 `, "kubectl", "crishim", "nodes")
+	// The installer has ended, so it is the agent that must notice.
+	f.await(`\Anone\z`, inNode(first, "pgrep -f 'crishim [i]nstall' || echo none")...)
+	run(f.T, inNode(first, "kill -9 $("+shimPID+")")...)
+	f.await(first+` +Failed +v1.0.0 +enforce .*rolled back`, "kubectl", "crishim", "nodes")
+	f.await(`(?s)(Halted +v1.0.0 .*){2}`, "kubectl", "crishim", "nodes")
+}
+
 func (f *fleet) upgradeDuringPull() {
 	kubelets := f.onAll(kubeletPID)
 	pull := f.startSlowPull()
-	f.helm("1.1.0", "rollout.attempt=3")
+	f.helm("1.1.0", "rollout.settleTime=2s")
 	f.awaitAll("v1.1.0", "enforce")
 	pull()
 	f.same("the kubelets", kubelets, f.onAll(kubeletPID))
