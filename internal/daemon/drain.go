@@ -16,7 +16,7 @@ const (
 	drainInterval = 20 * time.Millisecond
 )
 
-// ErrShutdown, as the cause of the end of Run's context, says that the whole
+// ErrShutdown says, as the cause of the end of Run's context, that the whole
 // machine is going down. The shim then waits for no call.
 var ErrShutdown = errors.New("the machine is shutting down")
 

@@ -39,21 +39,11 @@ func FuzzWireEdits(f *testing.F) {
 					continue
 				}
 				edited, err := hook(b.Context(), request, func(context.Context, []byte) (proxy.Message, error) { return proxy.NewMessage(reply), nil })
-				var before, after cri.ContainerStatusResponse
 				switch {
 				case strings.Contains(method, "/List") && !bytes.HasPrefix(edited.Bytes(), reply):
 					b.Errorf("%s changed containerd's own entries", method)
-				case strings.HasSuffix(method, "/ContainerStatus") && err == nil && proto.Unmarshal(reply, &before) == nil && before.GetStatus() != nil:
-					if err := proto.Unmarshal(edited.Bytes(), &after); err != nil {
-						b.Fatal(err)
-					}
-					after.Status.Reason, after.Status.Message = before.GetStatus().GetReason(), before.GetStatus().GetMessage()
-					for _, container := range []*cri.ContainerStatus{before.GetStatus(), after.GetStatus()} {
-						container.Annotations = standin.WithoutLogFallback(container.GetAnnotations())
-					}
-					if !proto.Equal(&before, &after) {
-						b.Errorf("more than the reason and message changed: %v became %v", &before, &after)
-					}
+				case strings.HasSuffix(method, "/ContainerStatus") && err == nil:
+					b.wantOnlyDiagnosisChanged(reply, edited.Bytes())
 				}
 			}
 			if _, counts := b.options.Journal.Snapshot(); counts[string(telemetry.StepPanic)] > 0 {
@@ -61,6 +51,23 @@ func FuzzWireEdits(f *testing.F) {
 			}
 		})
 	})
+}
+
+func (b *bed) wantOnlyDiagnosisChanged(reply, edited []byte) {
+	var before, after cri.ContainerStatusResponse
+	if proto.Unmarshal(reply, &before) != nil || before.GetStatus() == nil {
+		return
+	}
+	if err := proto.Unmarshal(edited, &after); err != nil {
+		b.Fatal(err)
+	}
+	after.Status.Reason, after.Status.Message = before.GetStatus().GetReason(), before.GetStatus().GetMessage()
+	for _, container := range []*cri.ContainerStatus{before.GetStatus(), after.GetStatus()} {
+		container.Annotations = standin.WithoutLogFallback(container.GetAnnotations())
+	}
+	if !proto.Equal(&before, &after) {
+		b.Errorf("more than the reason and message changed: %v became %v", &before, &after)
+	}
 }
 
 // FuzzStateRecords puts any bytes in place of each record of a sound directory.

@@ -54,7 +54,7 @@ func mustJudge(t *testing.T, pod Pod) Result {
 func TestJudge(t *testing.T) {
 	needTrials(t)
 	mostGroups := "4294967294"
-	if olderThan(kernel.KernelRelease(), "6.4") && mustJudge(t, podWith(pingGroups, "0 "+mostGroups)).Refusal != nil {
+	if olderThan(kernel.Release(), "6.4") && mustJudge(t, podWith(pingGroups, "0 "+mostGroups)).Refusal != nil {
 		mostGroups = "2147483647"
 	}
 	for _, c := range []struct {

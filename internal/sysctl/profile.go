@@ -58,7 +58,7 @@ func TakeProfile(ctx context.Context) (Profile, error) {
 	if err != nil {
 		return Profile{}, err
 	}
-	return Profile{Release: kernel.KernelRelease(), Node: accessOf(node), Pod: pod}, nil
+	return Profile{Release: kernel.Release(), Node: accessOf(node), Pod: pod}, nil
 }
 
 func accessOf(reader kernel.Reader) map[string]Access {

@@ -147,13 +147,13 @@ func causeOf(failed []Finding, told, named int) string {
 	return strings.Join(sentences, " ")
 }
 
-func (e *entry) kernelRelease() string { return cmp.Or(e.release, kernel.KernelRelease()) }
+func (e *entry) kernelRelease() string { return cmp.Or(e.release, kernel.Release()) }
 
 func (e *entry) thisKernel() string {
 	if e.release != "" {
 		return "the profiled node's kernel (" + e.release + ")"
 	}
-	if release := kernel.KernelRelease(); release != "" {
+	if release := kernel.Release(); release != "" {
 		return "this node's kernel (" + release + ")"
 	}
 	return "this node's kernel"

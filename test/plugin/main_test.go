@@ -103,13 +103,11 @@ func (u *user) expect(r *running, code int, pattern string) {
 	u.t.Logf("$ %s\n%s", r.command.Args[2], r)
 }
 
-func (u *user) must(script string) string {
+func (u *user) must(script string) {
 	u.t.Helper()
-	r := u.start(script)
-	if err := r.ends(0, ""); err != nil {
+	if err := u.start(script).ends(0, ""); err != nil {
 		u.t.Fatal(err)
 	}
-	return r.String()
 }
 
 func (u *user) apply(manifest string) {

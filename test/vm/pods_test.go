@@ -20,7 +20,7 @@ func TestSysctlVerdictsOnThisKernel(t *testing.T) {
 	}
 	// In namespaces of its own, pods that come and go do not change what it compares.
 	output, err := try(`modprobe --all nf_conntrack br_netfilter sctp
-		CRISHIM_TEST_MACHINE=1 CRISHIM_TEST_SYSCTLS=`+sample+` unshare --net --ipc sysctl.test -test.v -test.run 'VerdictsAgree|TrialsLeave|NothingWrites'`)
+		CRISHIM_TEST_MACHINE=1 CRISHIM_TEST_SYSCTLS=` + sample + ` unshare --net --ipc sysctl.test -test.v -test.run 'VerdictsAgree|TrialsLeave|NothingWrites'`)
 	t.Log(output)
 	if err != nil || strings.Count(output, "--- PASS") != 4 {
 		t.Errorf("want four tests to pass: %v", err)

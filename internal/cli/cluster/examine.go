@@ -81,26 +81,26 @@ func (p *pod) notReady() explain.Problem {
 
 // examineWorkload says why a workload makes no pods, or has given up.
 func (s *snapshot) examineWorkload(ctx context.Context, o *object, state progress) (problems []explain.Problem) {
-	add := func(answer explain.Answer, idle bool) {
-		problems = append(problems, explain.Problem{Namespace: o.meta.Namespace, Object: o.String(), Answer: answer, Idle: idle, IdleSince: o.meta.CreationTimestamp})
+	add := func(answer explain.Answer) {
+		problems = append(problems, explain.Problem{Namespace: o.meta.Namespace, Object: o.String(), Answer: answer})
 	}
 	refusal := o.status.Conditions.Of("ReplicaFailure")
 	switch {
 	case state.done || state.stale || o.meta.DeletionTimestamp != nil || o.resource.is(cronJobs):
 		return nil
 	case refusal.Status == "True" && refusal.Reason == string(explain.FailedCreate):
-		add(explain.Refusal(refusal.Message), false)
+		add(explain.Refusal(refusal.Message))
 	case o.spec.Paused || o.spec.Suspend:
-		add(explain.Say("Suspended", "", "", ""), false)
+		add(explain.Say("Suspended", "", "", ""))
 	case !o.resource.is(deployments) && !o.resource.is(replicaSets):
 		for _, problem := range s.rules.Warnings(s.events(ctx, o.meta.Namespace), o.reference()) {
 			if problem.Reason == explain.FailedCreate {
-				add(problem.Answer, false)
+				add(problem.Answer)
 			}
 		}
 	}
 	if state.failed != nil {
-		add(*state.failed, false)
+		add(*state.failed)
 	}
 	return problems
 }

@@ -155,7 +155,7 @@ func (s *snapshot) gatherTargets(ctx context.Context, q Question) (pods podSet, 
 		if err := s.podsOf(ctx, o, visit); err != nil {
 			return pods, nil, err
 		}
-		if o.resource.becomesReady() && !(o.resource.is(jobs) && o.status.Active > 0 && o.progress().failed == nil) {
+		if o.resource.becomesReady() && (!o.resource.is(jobs) || o.status.Active == 0 || o.progress().failed != nil) {
 			objects = append(objects, o)
 		}
 		if o.resource.is(cronJobs) {

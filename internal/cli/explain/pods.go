@@ -202,8 +202,9 @@ func (s containerStatus) tellsOf(state errors.Reason, ev event) bool {
 		ended := cmp.Or(s.State.Terminated, s.LastState.Terminated)
 		return ended != nil && ended.Message == "" && slices.Contains([]int32{0, 137, 143}, ended.ExitCode) && (ev.reason == string(hookFailed) ||
 			ev.reason == string(unhealthy) && !strings.HasPrefix(ev.message, "Readiness"))
+	default:
+		return false
 	}
-	return false
 }
 
 func (e *Explainer) stateFault(s containerStatus) (Answer, bool) {

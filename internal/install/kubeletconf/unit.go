@@ -45,13 +45,15 @@ func (n Node) systemdLaunch(p *filetx.Plan) (launch, error) {
 	}
 	if unit.execStart != "" {
 		unit.override = override{KubeletOverride, OverrideHeading + unit.execStart + " " + runtimeFlag + "=", "\n"}
-	} else if name, rancher, err := rancherService(p); err != nil {
-		return launch{}, err
-	} else if rancher != nil {
-		return rancherLaunch(p, name, rancher)
-	} else if n.Running || !slices.ContainsFunc([]string{KubeadmFlags, KubeadmConfig, KubeadmInstance}, p.Tree.Exists) {
-		return launch{}, filetx.UnknownLayout("this node has no kubelet.service; k0s, MicroK8s and Talos run the kubelet their own way")
 	} else {
+		switch name, rancher, err := rancherService(p); {
+		case err != nil:
+			return launch{}, err
+		case rancher != nil:
+			return rancherLaunch(p, name, rancher)
+		case n.Running || !slices.ContainsFunc([]string{KubeadmFlags, KubeadmConfig, KubeadmInstance}, p.Tree.Exists):
+			return launch{}, filetx.UnknownLayout("this node has no kubelet.service; k0s, MicroK8s and Talos run the kubelet their own way")
+		}
 		unit.apply(kubeadmUnit)
 	}
 	if err := unit.expand(p); err != nil {

@@ -112,7 +112,7 @@ func (v *View) ContainerEvents(ctx context.Context, request []byte, send proxy.S
 }
 
 func (v *View) completeEvent(ctx context.Context, original proxy.Message) (completed proxy.Message) {
-	completed = original
+	completed = original //nolint:wastedassign // It is what a panic returns.
 	defer checks.RecoverAndLog(v.Journal)
 	event := &cri.ContainerEventResponse{}
 	if err := proto.Unmarshal(original.Bytes(), event); err != nil {

@@ -113,8 +113,8 @@ func onDoomedThread(done chan<- error, work func() error) {
 	done <- work()
 }
 
-// KernelRelease is the running kernel's version, such as 6.8.0.
-func KernelRelease() string {
+// Release is the running kernel's version, such as 6.8.0.
+func Release() string {
 	var name unix.Utsname
 	if unix.Uname(&name) != nil {
 		return ""

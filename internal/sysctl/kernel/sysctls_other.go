@@ -20,8 +20,8 @@ func InScratch(context.Context, Namespaces, func(Writer)) error { return errNotL
 // InNetwork fails: this is not Linux.
 func InNetwork(string, func(Writer)) error { return errNotLinux }
 
-// KernelRelease is empty: this is not Linux.
-func KernelRelease() string { return "" }
+// Release is empty: this is not Linux.
+func Release() string { return "" }
 
 // InUserNamespace is false: this is not Linux.
 func InUserNamespace() bool { return false }
