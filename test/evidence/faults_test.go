@@ -243,8 +243,8 @@ func TestPauseImageThatCannotBePulled(t *testing.T) {
 
 func TestCDITurnedOff(t *testing.T) {
 	n := node.Containerd(t)
-	if version := n.Containerd.Version(); version < "2.4" {
-		t.Skipf("containerd %s may ignore the devices", version)
+	if version := n.Containerd.Version(); !strings.HasPrefix(version, "2.3.") {
+		t.Skipf("containerd %s does not refuse the devices: older ones ignore them, and from 2.4 CDI is always on", version)
 	}
 	n.Containerd.Start(node.ContainerdConfig{CRI: "enable_cdi = false"})
 	p := newPod(t)
