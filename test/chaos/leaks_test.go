@@ -60,7 +60,9 @@ func (r *run) takeCensus() census {
 	if code != 0 || !strings.Contains(snapshots, "Committed") {
 		r.Fatalf("ctr exits %d and lists no image's layers: %s", code, snapshots)
 	}
-	c.Snapshots = slices.DeleteFunc(slices.Collect(strings.Lines(snapshots)), func(line string) bool { return strings.Contains(line, "Committed") || strings.HasPrefix(line, "KEY") })
+	c.Snapshots = slices.DeleteFunc(slices.Collect(strings.Lines(snapshots)), func(line string) bool {
+		return !strings.Contains(line, " Active") && !strings.Contains(line, " View")
+	})
 
 	threads, _ := filepath.Glob(shim + "/task/*")
 	c.threads = len(threads)
