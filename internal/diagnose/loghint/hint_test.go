@@ -156,3 +156,14 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAReadOnlyFileSystemRefusesNoRead(t *testing.T) {
+	for line, want := range map[string]bool{
+		"cannot read /a/b: Permission denied":                              true,
+		"sysctl: error setting key 'vm.swappiness': Read-only file system": false,
+	} {
+		if h, ok := Parse(line); !ok || h.Reads() != want {
+			t.Errorf("%q: Reads is %v in %+v", line, h.Reads(), h)
+		}
+	}
+}

@@ -130,10 +130,14 @@ var (
 )
 
 // Writes reports whether the line says that something was to be written.
-func (h Hint) Writes() bool { return h.Source != "" || h.MakesDirectory || writing().MatchString(h.words()) }
+func (h Hint) Writes() bool {
+	return h.Source != "" || h.MakesDirectory || writing().MatchString(h.words())
+}
 
 // Reads reports whether the line says that something was to be read.
-func (h Hint) Reads() bool { return !h.Writes() && reading().MatchString(h.words()) }
+func (h Hint) Reads() bool {
+	return h.Kind != ReadOnly && !h.Writes() && reading().MatchString(h.words())
+}
 
 // ChangesEntry reports a removal or a move, which takes leave to write the directory above Path.
 func (h Hint) ChangesEntry() bool { return changingEntry().MatchString(h.words()) }
