@@ -37,7 +37,7 @@ linters:
       rules:
         small-binary:
           list-mode: lax
-          files: [$all, "!**/cmd/kubectl-crishim/**", "!**/cmd/crishim-agent/**", "!**/internal/cli/cluster/**", "!**/internal/agent/**"]
+          files: [$all, "!**/cmd/kubectl-crishim/**", "!**/cmd/crishim-agent/**", "!**/internal/cli/cluster/**", "!**/internal/agent/**", "!**/test/fleet/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: it would double the node's binary}
             - {pkg: github.com/containerd/containerd/v2, desc: use containerd's api module}

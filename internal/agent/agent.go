@@ -233,10 +233,12 @@ func (a *Agent) leave(ctx context.Context, s *settings, n *node) error {
 
 func (a *Agent) start(ctx context.Context, job host.Job) error {
 	a.idle = false
-	if job.Kind == host.Remove {
+	switch job.Kind {
+	case host.Remove:
 		a.report(marks.Removing, "")
-	} else if job.Kind == host.Install {
+	case host.Install:
 		a.report(marks.Installing, "")
+	default:
 	}
 	a.Log.Info("starting a job", "kind", job.Kind, "revision", job.Revision)
 	err := a.Host.Start(ctx, job)

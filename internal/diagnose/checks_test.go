@@ -27,7 +27,7 @@ func confirmed[Case any](checks []check[Case], stage errors.Stage) (all []errors
 	return all
 }
 
-func TestEverySpecReasonHasACheck(t *testing.T) {
+func TestEveryCheckIsInItsReasonsRecord(t *testing.T) {
 	for _, stage := range []errors.Stage{sandbox, create, start, exit} {
 		for nodeOS, checked := range map[string][]errors.Reason{"linux": confirmed(linuxChecks(), stage), "windows": confirmed(windowsChecks(), stage)} {
 			for _, entry := range errors.Catalogue() {
@@ -37,6 +37,9 @@ func TestEverySpecReasonHasACheck(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEverySpecReasonHasACheck(t *testing.T) {
 	for _, entry := range errors.Catalogue() {
 		if entry.Class != errors.ClassSpec && !entry.Advisory || provenElsewhere[entry.Reason] != "" {
 			continue

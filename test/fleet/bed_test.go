@@ -66,7 +66,7 @@ func (b *bed) helm(values string) {
 }
 
 // join makes a Node, and a token of the agent's account for it.
-func (b *bed) join() *machine {
+func (b *bed) join() {
 	b.t.Helper()
 	m := &machine{bed: b, name: fmt.Sprintf("node-%d", len(b.machines))}
 	labels := map[string]string{"kubernetes.io/os": "linux", "pool": "a"}
@@ -75,7 +75,6 @@ func (b *bed) join() *machine {
 	request := map[string]any{"spec": map[string]any{"boundObjectRef": map[string]string{"apiVersion": "v1", "kind": "Node", "name": m.name}}}
 	b.must(b.Do(http.MethodPost, "/api/v1/namespaces/crishim/serviceaccounts/crishim-agent/token", request, &reply))
 	m.token, b.machines = reply.Status.Token, append(b.machines, m)
-	return m
 }
 
 type counter struct {

@@ -75,13 +75,14 @@ func (d *dynamicELF) segment(kind elf.ProgType, limit uint64) []byte {
 
 // table is where in the file the address under a tag lies.
 func (d *dynamicELF) table(tag elf.DynTag) (offset uint64, ok bool) {
-	for _, address := range d.tags[tag] {
-		for _, segment := range d.segments {
-			if elf.ProgType(segment.Type) == elf.PT_LOAD && address >= segment.Vaddr && address-segment.Vaddr < segment.Filesz {
-				return segment.Off + address - segment.Vaddr, true
-			}
+	if len(d.tags[tag]) == 0 {
+		return 0, false
+	}
+	address := d.tags[tag][0]
+	for _, segment := range d.segments {
+		if elf.ProgType(segment.Type) == elf.PT_LOAD && address >= segment.Vaddr && address-segment.Vaddr < segment.Filesz {
+			return segment.Off + address - segment.Vaddr, true
 		}
-		break
 	}
 	return 0, false
 }

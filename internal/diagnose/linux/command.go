@@ -17,15 +17,13 @@ import (
 
 // Command checks the command of a container that did not start.
 func (c *Case) Command() errors.Diagnosis {
-	switch c.suspect.Reason {
-	case errors.InterpreterNotFound:
+	switch reason := c.suspect.Reason; {
+	case reason == errors.InterpreterNotFound:
 		return c.checkCommand(missing)
-	case errors.WrongArchitecture:
+	case reason == errors.WrongArchitecture:
 		return c.checkCommand(badFormat)
-	case errors.CommandNotExecutable:
-		if !c.RunsAsWritten() {
-			return c.checkCommand(denied)
-		}
+	case reason == errors.CommandNotExecutable && !c.RunsAsWritten():
+		return c.checkCommand(denied)
 	}
 	return c.checkCommand(missing, denied)
 }

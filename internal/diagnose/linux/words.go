@@ -118,7 +118,7 @@ func withoutValues(text string, environment []string) string {
 		}
 	}
 	// Of those that start at one place, the first in the list wins.
-	pairs := append(whole, parts...)
+	pairs := slices.Concat(whole, parts)
 	slices.SortStableFunc(pairs, func(a, b [2]string) int { return len(b[0]) - len(a[0]) })
 	var flat []string
 	for _, pair := range pairs {

@@ -24,7 +24,7 @@ var endings = []struct{ name, log, want string }{
 	{"a warning that it gives up over", "Warning: bind *:80: Address already in use\nFailed listening on port 80 (TCP), aborting.", "already in use"},
 	{"a summary", "opening journal '/a/b' failed: Permission denied\nSetting up the journal failed. Going down.", "/a/b"},
 	{"a summary of sockets", "[ALERT] cannot bind socket (Permission denied) for [0.0.0.0:443]\n[ALERT] Some listeners failed to come up! Exiting.", "cannot bind"},
-	{"a farewell by name", "ERROR open /a/b: permission denied\nERROR: Searchd did not exit normally", "/a/b"},
+	{"a farewell by name", "ERROR open /a/b: permission denied\nERROR: Indexer did not exit normally", "/a/b"},
 	{"a verdict of several lines", "init: error: cannot be run as root\nLog in as the user that will own the server.", "as root"},
 
 	{"a different error", "chmod: /run/db: Operation not permitted\nPASSWORD is not set", ""},
