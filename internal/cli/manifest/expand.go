@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/crishim/crishim/internal/sys/text"
 )
 
 // budget is what a file's aliases may still add.
@@ -62,13 +64,13 @@ func (d *document) expand(node *yaml.Node, left *budget, depth int, via *yaml.No
 // merge replaces each << by the fields it brings that the mapping lacks.
 func (d *document) merge(mapping *yaml.Node) error {
 	own := mapping.Content
-	if !slices.ContainsFunc(own, func(n *yaml.Node) bool { return n.Tag == "!!merge" || strings.HasPrefix(n.Value, noBreakSpace) }) {
+	if !slices.ContainsFunc(own, func(n *yaml.Node) bool { return n.Tag == "!!merge" || strings.HasPrefix(n.Value, text.NoBreakSpace) }) {
 		return nil
 	}
 	var present map[string]bool
 	mapping.Content = make([]*yaml.Node, 0, len(own))
 	for i := 0; i+1 < len(own); i += 2 {
-		if strings.HasPrefix(own[i].Value, noBreakSpace) && own[i].Style == 0 {
+		if strings.HasPrefix(own[i].Value, text.NoBreakSpace) && own[i].Style == 0 {
 			return d.errorAt(own[i].Line, "this line is indented with no-break spaces (U+00A0); use plain spaces")
 		}
 		if own[i].Tag != "!!merge" {

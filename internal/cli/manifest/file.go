@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/crishim/crishim/internal/sys/text"
 )
 
 // Limits on one file.
@@ -180,28 +182,18 @@ func (d *document) parseYAML() (*yaml.Node, error) {
 
 func (d *document) syntaxError(err error) error {
 	line, problem := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	lineOf := func(offset int) int { return 1 + strings.Count(d.text[:max(offset, 0)], "\n") }
 	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); match != nil {
 		line, _ = strconv.Atoi(match[1])
 		if problem = match[2]; strings.HasPrefix(problem, "did not find expected") {
 			line = max(line, d.firstLineWith(problem))
 		}
 	} else if match := regexp.MustCompile(`^unknown anchor '(.*)'`).FindStringSubmatch(problem); match != nil {
-		line = lineOf(strings.Index(d.text, "*"+match[1]))
+		line = 1 + strings.Count(d.text[:max(strings.Index(d.text, "*"+match[1]), 0)], "\n")
 	}
 	if strings.Contains(problem, "exceeded max depth") {
 		return d.tooDeep(line)
 	}
-	for _, slip := range slips {
-		if !strings.Contains(d.text, slip.holds) {
-			continue
-		}
-		if at := regexp.MustCompile("(?m)" + slip.pattern).FindStringIndex(d.text); at != nil {
-			problem += fmt.Sprintf("; line %d %s", d.linesBefore+lineOf(at[0]), slip.advice)
-			break
-		}
-	}
-	return d.errorAt(line, "not valid YAML: "+problem)
+	return d.errorAt(line, "not valid YAML: "+problem+text.YAMLSlip(d.text, d.linesBefore))
 }
 
 // firstLineWith bisects for the line that brings a problem on. The parser names
@@ -216,15 +208,6 @@ func (d *document) firstLineWith(problem string) int {
 		err := yaml.Unmarshal([]byte(strings.Join(lines[:count], "")), new(yaml.Node))
 		return err != nil && strings.HasSuffix(err.Error(), problem)
 	})
-}
-
-// slips are the usual causes behind the parser's own words.
-var slips = []struct{ holds, pattern, advice string }{
-	{"```", "^```", "is a Markdown fence: remove it"},
-	{"\t", `^ *\t+ *[^\s#]`, "is indented with a tab, and YAML takes only spaces"},
-	{noBreakSpace, `(^ *|[:-])` + noBreakSpace, "has a no-break space (U+00A0) in place of a plain one"},
-	{"{{", `\{\{`, "looks like a template: render it first, as with helm template"},
-	{"//", `^[ \t]*//`, "is a // comment, which neither JSON nor YAML has"},
 }
 
 func (d *document) tooDeep(line int) error {

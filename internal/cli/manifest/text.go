@@ -27,10 +27,7 @@ func ReadText(in io.Reader, limit int) (string, error) {
 	return text.Read(io.MultiReader(strings.NewReader(mark), buffered), limit+len(mark))
 }
 
-const (
-	byteOrderMark = "\uFEFF"
-	noBreakSpace  = "\u00A0"
-)
+const byteOrderMark = "\uFEFF"
 
 // checkCharacters finds what the YAML parser refuses without naming a line.
 func checkCharacters(name, content string) error {

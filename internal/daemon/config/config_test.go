@@ -69,6 +69,8 @@ var mistakes = map[string]string{
 	"mode: enforce\nnodeFaultGrase: 1m":     `line 2: unknown key "nodeFaultGrase"; the nearest is nodeFaultGrace`,
 	"state-dir: /x":                         "the nearest is stateDir",
 	"mode: observe\n---\nmode: enforce":     "line 3: mode is already set on line 1",
+	"```yaml\nmode: observe\n```":           "line 1 is a Markdown fence",
+	"mode:\u00a0observe\nlisten: x":         "line 1 has a no-break space",
 	"mode: watch":                           `line 1: mode: "watch" is neither enforce nor observe`,
 	"mode: [observe]":                       "line 1: mode: expected a single value",
 	"stuckDeadline: 300":                    "a number with a unit",

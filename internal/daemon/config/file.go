@@ -69,7 +69,7 @@ func (c *Config) parse(content []byte) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return fmt.Errorf("%w%s", err, text.YAMLSlip(text.Decode(content), 0))
 		}
 		root := document.Content[0]
 		if isNull(root) {
