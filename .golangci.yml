@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, kind, programs, vm, wine]
+  build-tags: [bench, detector, kind, programs, vm, wine]
   timeout: 15m
 
 linters:

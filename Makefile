@@ -40,6 +40,10 @@ test-e2e: ## Run the tests on a private node (Linux, root)
 test-programs: ## Run the pod cases with real programs from Debian 12's packages (Linux, root)
 	$(ON_NODE) -tags programs ./test/programs
 
+.PHONY: test-detector
+test-detector: ## Run the example for node-problem-detector against that program (Linux, root)
+	$(ON_NODE) -tags detector ./test/detector
+
 .PHONY: test-sysctls
 test-sysctls: ## Compare every sysctl verdict with the runtime's, not a sample (Linux, root)
 	CRISHIM_TEST_SYSCTLS=all $(ON_NODE) -v -run TestVerdictsAgreeWithTheRuntime ./test/sysctl
@@ -63,7 +67,7 @@ test-vm: ## Test on a virtual machine with systemd, cgroup v2, and AppArmor or S
 lint: lint-linux lint-windows lint-scripts ## Run every linter
 
 lint-linux lint-windows:
-	GOOS=$(@:lint-%=%) go vet -tags bench,kind,programs,vm,wine ./...
+	GOOS=$(@:lint-%=%) go vet -tags bench,detector,kind,programs,vm,wine ./...
 	$(call with,golangci-lint) GOOS=$(@:lint-%=%) golangci-lint run --allow-parallel-runners
 
 lint-scripts:

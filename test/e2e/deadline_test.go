@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -96,22 +94,6 @@ func TestJobTellsABrokenSpecFromAMissedDeadline(t *testing.T) {
 	wantFailure(t, &pods.Pods("app=deadline")[0], "SeccompProfileNotFound", 69)
 }
 
-// breakCNI names a plugin that the node lacks.
-func breakCNI(t *testing.T, n *node.Node) (repair func()) {
-	t.Helper()
-	sound, err := os.ReadFile(node.CNIConfig)
-	write := func(config string) {
-		t.Helper()
-		if err := errors.Join(err, os.WriteFile(node.CNIConfig+"~", []byte(config), 0o644), os.Rename(node.CNIConfig+"~", node.CNIConfig)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	write(strings.Replace(string(sound), `"type": "bridge"`, `"type": "absent"`, 1))
-	repair = func() { write(string(sound)) }
-	t.Cleanup(repair)
-	waitForText(t, func() string { text, _ := n.Run("crictl", "info"); return text }, "absent")
-	return repair
-}
 
 func TestMissingCNIPluginEndsNoPodAndShowsAsABrokenNode(t *testing.T) {
 	n := node.Kubernetes(t)
@@ -128,7 +110,7 @@ func TestMissingCNIPluginEndsNoPodAndShowsAsABrokenNode(t *testing.T) {
 		t.Errorf("one tenant's RuntimeClass has condemned the node: %s", text)
 	}
 
-	repair := breakCNI(t, n)
+	repair := n.BreakCNI()
 	pods.Create(kube.NewJob(kube.NewPod("job", "true")))
 	pods.Create(kube.NewPod("never"))
 	pods.Create(kube.NewPod("third"))
