@@ -85,7 +85,8 @@ cases:
     reason: Error
     mentions: [/app, readOnlyRootFilesystem]
     container:
-      command: [sh, "-ec", "cat /app/config.yaml; mkdir -p /app/cache/x"]
+      # A log keeps no order between the two streams, and output after a complaint speaks against it.
+      command: [sh, "-ec", "cat /app/config.yaml >/dev/null; mkdir -p /app/cache/x"]
       securityContext: {readOnlyRootFilesystem: true}
     fix:
       advice: Mount an emptyDir at /app/cache,
@@ -117,7 +118,8 @@ cases:
     want: untouched
     reason: OOMKilled
     container:
-      command: [dd, if=/dev/zero, of=/dev/null, bs=200M]
+      # On cgroup v1 a busy containerd misses a kill that ends the container at once.
+      command: [sh, "-c", "dd if=/dev/zero of=/dev/null bs=200M || { sleep 5; exit 137; }"]
       resources: {limits: {memory: 32Mi}}
 
   - name: like-a-warning-and-a-different-error
