@@ -64,7 +64,7 @@ func linuxChecks() []check[*linux.Case] {
 		{stage: create, confirms: reasons{errors.InvalidEnvironment}, run: (*c).Variables},
 
 		// These are in the runtime's own order.
-		{stage: start, confirms: reasons{errors.MemoryLimitTooLow}, run: (*c).Memory, also: append(reasons{errors.SandboxGone}, linux.Starvation...), unfamiliar: asWritten},
+		{stage: start, confirms: reasons{errors.MemoryLimitTooLow}, run: (*c).Memory, always: true},
 		{stage: start, confirms: reasons{errors.InvalidEnvironment}, run: (*c).Environment},
 		{stage: start, confirms: reasons{errors.InvalidMount}, run: (*c).MountOverRoot, always: true},
 		{stage: start, confirms: reasons{errors.InvalidMount}, run: (*c).Mounts, also: ofMounts, unfamiliar: asWritten},

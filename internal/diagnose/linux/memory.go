@@ -21,9 +21,15 @@ const (
 	thisAttempt = 5 * time.Second
 )
 
-// Starvation is how a runtime's death from lack of memory comes out.
-var Starvation = []errors.Reason{
+// starvation is how a runtime's death from lack of memory comes out.
+var starvation = []errors.Reason{
 	errors.ContainerInitDied, errors.NodeOutOfMemory, errors.RuntimeCrashed, errors.RuntimeShimGone, errors.SystemdUnavailable,
+}
+
+// mayHideStarvation is for texts that need the kernel's word. systemd removes the cgroup of a
+// process that was killed, and the runtime then misses the files of its controllers.
+func (c *Case) mayHideStarvation() bool {
+	return !c.suspect.Known() || c.suspect.Reason == errors.CgroupUnavailable
 }
 
 // PodMemory asks the pod's cgroup. The request's own figure is no proof: it is a
@@ -38,7 +44,7 @@ func (c *Case) PodMemory() errors.Diagnosis {
 	if c.failed(err) || !limited || limit > asked {
 		return errors.Diagnosis{}
 	}
-	starved := c.suspect.Reason == errors.MemoryLimitTooLow || slices.Contains(Starvation, c.suspect.Reason)
+	starved := c.suspect.Reason == errors.MemoryLimitTooLow || slices.Contains(starvation, c.suspect.Reason)
 	if tooLow := errors.CheckMemoryLimit(asked, ""); tooLow.Known() {
 		// Whatever the text, no sandbox starts in this cgroup. Another kind of runtime may start its own elsewhere.
 		if starved || c.sharesKernel() {
@@ -47,7 +53,7 @@ func (c *Case) PodMemory() errors.Diagnosis {
 		return errors.Diagnosis{}
 	}
 	switch {
-	case c.suspect.Reason == errors.MemoryLimitTooLow, (starved || !c.suspect.Known()) && c.ranOutOfMemory(cgroup, time.Now().Add(-thisAttempt)):
+	case c.suspect.Reason == errors.MemoryLimitTooLow, (starved || c.mayHideStarvation()) && c.ranOutOfMemory(cgroup, time.Now().Add(-thisAttempt)):
 		return borderline(asked, "pod")
 	case starved:
 		diagnosis := finding.General(errors.ContainerInitDied, "")
@@ -74,15 +80,20 @@ func (c *Case) memoryLimit() int64 {
 
 // Memory judges the limit of a container whose start has failed for good.
 func (c *Case) Memory() errors.Diagnosis {
-	limit := c.memoryLimit()
+	limit, reason := c.memoryLimit(), c.suspect.Reason
+	starved := reason == errors.MemoryLimitTooLow || reason == errors.SandboxGone || slices.Contains(starvation, reason)
+	if limit <= 0 || limit > borderlineMemory || !starved && !c.RunsAsWritten() {
+		return errors.Diagnosis{}
+	}
 	if diagnosis := errors.CheckMemoryLimit(limit, ""); diagnosis.Known() {
 		return diagnosis
 	}
-	switch created := time.Unix(0, c.status.GetCreatedAt()); {
-	case limit <= 0 || limit > borderlineMemory:
-	case c.suspect.Reason == errors.MemoryLimitTooLow || c.status.GetReason() == OOMKilled,
+	since := time.Unix(0, c.status.GetCreatedAt()).Add(-thisAttempt)
+	switch {
+	case !starved && !c.mayHideStarvation():
+	case reason == errors.MemoryLimitTooLow, c.status.GetReason() == OOMKilled, c.ranOutOfMemory(ownCgroup(c.spec.Linux.CgroupsPath), since),
 		// A small runtime may get the sandbox up, which is then killed.
-		c.ranOutOfMemory(podCgroup(c.spec.Linux.CgroupsPath), created.Add(-thisAttempt)):
+		c.ranOutOfMemory(podCgroup(c.spec.Linux.CgroupsPath), since):
 		return borderline(limit, "container")
 	}
 	return errors.Diagnosis{}
@@ -122,6 +133,14 @@ func (c *Case) OOMKill() errors.Diagnosis {
 		return killed("the node or the pod as a whole ran out of memory")
 	}
 	return errors.Diagnosis{}
+}
+
+// ownCgroup is the last name of a container's cgroup, which systemd calls prefix-name.scope.
+func ownCgroup(cgroupsPath string) string {
+	if _, unit, systemd := strings.Cut(cgroupsPath, ".slice:"); systemd {
+		return strings.Replace(unit, ":", "-", 1) + ".scope"
+	}
+	return path.Base(cgroupsPath)
 }
 
 // podCgroup is the parent of a container's cgroup. With systemd that is given
