@@ -31,8 +31,10 @@ func TestSELinuxEnforcing(t *testing.T) {
 	create(kube.NewPod("crlf", "/app/crlf.sh"))
 	create(kube.NewPod("confined", "sh", "-c", "cat /proc/self/attr/current; echo; sleep 3600"))
 	create(kube.WithSysctl(kube.NewPod("bad-sysctl"), "net.core.somaxconn", "hello"))
+	// The directory has the label of another pod's volume.
+	shell(t, "mkdir /srv/other; chcon -t container_file_t -l s0:c1,c2 /srv/other")
 	denied := kube.NewPod("denied", "touch", "/host/file")
-	denied.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/etc"}}}}
+	denied.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv/other"}}}}
 	denied.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
 	create(denied)
 
@@ -48,10 +50,10 @@ func TestSELinuxEnforcing(t *testing.T) {
 	}
 	// Root owns the directory, so only the policy can have refused the write.
 	_, failure := kube.Failure(pods.WaitPod("denied", kube.Failed))
-	t.Logf("a write that the policy refuses gives %s: %s", failure.Reason, failure.Message)
-	if failure.Message != "" && !strings.Contains(failure.Message, "SELinux") {
-		t.Errorf("that is a wrong cause")
+	if !strings.Contains(failure.Message, "SELinux") {
+		t.Errorf("a write that the policy refuses gives %+v, with the log %q", failure, pods.Logs("denied", ""))
 	}
+	t.Log(failure.Message)
 	if _, failure := kube.Failure(pods.WaitPod("crlf", kube.Failed)); failure.Reason != "InvalidScript" {
 		t.Errorf("a script saved on Windows gives %+v", failure)
 	}
