@@ -59,6 +59,23 @@ func TestDeadlineCountsOnlyRepeatedFailure(t *testing.T) {
 	})
 }
 
+// After a crash the kubelet may ask for a sandbox that it already has, and then go on with that one.
+func TestUseOfASandboxEndsItsFailures(t *testing.T) {
+	inBed(t, func(b *bed) {
+		p := b.pod("p").withDeadline("2m").run()
+		again := *p
+		b.fail("RunPodSandbox", "transient")
+		if again.try() == nil {
+			b.Fatal("the runtime has not failed")
+		}
+		must(p.launch())
+		time.Sleep(5 * time.Minute)
+		if again.try() == nil {
+			b.Error("the time for which the pod ran has counted towards its deadline")
+		}
+	})
+}
+
 func TestBadDeadlineIsReportedAndIgnored(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.fail("RunPodSandbox", "strange")
