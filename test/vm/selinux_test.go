@@ -31,12 +31,15 @@ func TestSELinuxEnforcing(t *testing.T) {
 	create(kube.NewPod("crlf", "/app/crlf.sh"))
 	create(kube.NewPod("confined", "sh", "-c", "cat /proc/self/attr/current; echo; sleep 3600"))
 	create(kube.WithSysctl(kube.NewPod("bad-sysctl"), "net.core.somaxconn", "hello"))
-	// The directory has the label of another pod's volume.
-	shell(t, "mkdir /srv/other; chcon -t container_file_t -l s0:c1,c2 /srv/other")
-	denied := kube.NewPod("denied", "touch", "/host/file")
-	denied.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv/other"}}}}
-	denied.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
-	create(denied)
+	// Root owns both, so only the policy can refuse a write. It keeps no record for the volume of another pod.
+	shell(t, `mkdir -p /srv/data/other; touch /srv/data/file
+		chcon -t container_file_t /srv/data; chcon -t var_lib_t /srv/data/file; chcon -t container_file_t -l s0:c1,c2 /srv/data/other`)
+	for name, file := range map[string]string{"recorded": "/host/file", "unrecorded": "/host/other/file"} {
+		pod := kube.NewPod(name, "tee", "-a", file)
+		pod.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv/data"}}}}
+		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
+		create(pod)
+	}
 
 	pods.WaitPod("confined", kube.Running)
 	kube.Eventually(t, "the confined pod's label", func() error {
@@ -48,12 +51,13 @@ func TestSELinuxEnforcing(t *testing.T) {
 	if _, failure := kube.Failure(pods.WaitPod("bad-sysctl", kube.Failed)); failure.Reason != "InvalidSysctl" || failure.ExitCode != 78 {
 		t.Errorf("a bad sysctl gives %+v", failure)
 	}
-	// Root owns the directory, so only the policy can have refused the write.
-	_, failure := kube.Failure(pods.WaitPod("denied", kube.Failed))
-	if !strings.Contains(failure.Message, "SELinux") {
-		t.Errorf("a write that the policy refuses gives %+v, with the log %q", failure, pods.Logs("denied", ""))
+	for _, name := range []string{"recorded", "unrecorded"} {
+		_, failure := kube.Failure(pods.WaitPod(name, kube.Failed))
+		t.Logf("%s: %s", name, failure.Message)
+		if silent := name == "unrecorded" && failure.Message == ""; !silent && !strings.Contains(failure.Message, "SELinux") {
+			t.Errorf("%s gives %+v, with the log %q", name, failure, pods.Logs(name, ""))
+		}
 	}
-	t.Log(failure.Message)
 	if _, failure := kube.Failure(pods.WaitPod("crlf", kube.Failed)); failure.Reason != "InvalidScript" {
 		t.Errorf("a script saved on Windows gives %+v", failure)
 	}

@@ -207,7 +207,7 @@ func (c *Case) seLinuxRecord(record evidence.KernelRecord, trail evidence.Trail)
 	}
 	fix := "Set seLinuxOptions to a type and level that may use it, or allow it in the node's policy."
 	if mount := trail.Last.Mount; mount != nil && c.volume(mount).hostPath {
-		fix = "A hostPath is not relabelled: if the directory is for containers alone, run chcon -Rt container_file_t on it on the node. Otherwise set seLinuxOptions to a type that may use it."
+		fix = "A hostPath is not relabelled: if the directory is for containers alone, run chcon -R -t container_file_t -l s0 on it on the node. Otherwise set seLinuxOptions to a type that may use it."
 	}
 	return finding.Of(errors.RefusedByProfile,
 		fmt.Sprintf("SELinux refused the program { %s } on %s, whose type is %s.", permissions[1], c.located(trail.Last), target[2]), fix)
