@@ -70,6 +70,7 @@ func TestUseOfASandboxEndsItsFailures(t *testing.T) {
 		}
 		must(p.launch())
 		time.Sleep(5 * time.Minute)
+		again.config.Metadata.Attempt++
 		if again.try() == nil {
 			b.Error("the time for which the pod ran has counted towards its deadline")
 		}
