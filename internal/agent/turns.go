@@ -42,12 +42,14 @@ func (a *Agent) startInTurn(ctx context.Context, s *settings, n *node, job host.
 	var granted *turn
 	var done int
 	err := a.API.editLedger(ctx, func(l *ledger) (bool, error) {
+		// An agent that lost a race waits as if there were no room, or a large fleet would race for ever.
+		lost := granted != nil
 		granted = nil
 		l.moveTo(s.revision)
 		maps.DeleteFunc(l.Turns, func(name string, t turn) bool {
 			return name == a.Node || t.overdue() && a.API.nodeIsGone(ctx, name)
 		})
-		if done, a.queue.halted = l.Done, l.haltedBy(removal); a.queue.halted != "" || !l.hasRoom(s.MaxParallel) {
+		if done, a.queue.halted = l.Done, l.haltedBy(removal); lost || a.queue.halted != "" || !l.hasRoom(s.MaxParallel) {
 			return false, nil
 		}
 		if err := a.confirm(ctx, s, removal); err != nil {
