@@ -94,7 +94,6 @@ func TestJobTellsABrokenSpecFromAMissedDeadline(t *testing.T) {
 	wantFailure(t, &pods.Pods("app=deadline")[0], "SeccompProfileNotFound", 69)
 }
 
-
 func TestMissingCNIPluginEndsNoPodAndShowsAsABrokenNode(t *testing.T) {
 	n := node.Kubernetes(t)
 	n.Shim.Start("--metrics-address=127.0.0.1:9464")
