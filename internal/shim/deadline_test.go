@@ -77,6 +77,19 @@ func TestUseOfASandboxEndsItsFailures(t *testing.T) {
 	})
 }
 
+func TestFailuresInASandboxThatWentUnseenAreForgotten(t *testing.T) {
+	inBed(t, func(b *bed) {
+		p := b.pod("p").withDeadline("1h").run()
+		b.fail("CreateContainer", "transient")
+		if _, err := p.create(0); err == nil {
+			b.Fatal("the runtime has not failed")
+		}
+		must(b.runtime.RemovePodSandbox(b.Context(), &cri.RemovePodSandboxRequest{PodSandboxId: p.id}))
+		time.Sleep(2 * time.Minute)
+		b.wantNoRecords()
+	})
+}
+
 func TestBadDeadlineIsReportedAndIgnored(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.fail("RunPodSandbox", "strange")

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/crishim/crishim/internal/shim/decide"
 	"github.com/crishim/crishim/internal/shim/view"
 	"github.com/crishim/crishim/internal/store/standin"
+	"github.com/crishim/crishim/internal/store/streak"
 )
 
 const (
@@ -64,19 +66,24 @@ func (w *Writer) sweep(ctx context.Context) error {
 	defer cancel()
 	w.State.Retry()
 	w.InFlight.Prune()
-	if err := w.sweepStandIns(ctx); err != nil {
+	if err := w.sweepSandboxes(ctx); err != nil {
 		return err
 	}
 	return w.sweepExits(ctx)
 }
 
 // Each sweep reads the records before the list, so that one made meanwhile is not taken for stale.
-func (w *Writer) sweepStandIns(ctx context.Context) error {
+func (w *Writer) sweepSandboxes(ctx context.Context) error {
 	ready := w.StandIns.Sandboxes(func(sandbox standin.Sandbox) bool { return !sandbox.Stopped })
 	// If a stand-in sandbox's record was destroyed, its containers still hold
 	// the diagnosis, and the kubelet removes them in its own time.
 	inReal := w.StandIns.Containers(func(container standin.Container) bool { return !container.InStandIn })
-	if len(ready)+len(inReal) == 0 {
+	// A crash can lose the end of a streak, which came with its sandbox's removal.
+	failing := slices.DeleteFunc(w.Streaks.All(), func(history streak.Streak) bool {
+		_, inStandIn := w.StandIns.Sandbox(history.SandboxID)
+		return history.SandboxID == "" || inStandIn
+	})
+	if len(ready)+len(inReal)+len(failing) == 0 {
 		return nil
 	}
 	sandboxes, err := w.Upstream.Runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
@@ -93,6 +100,11 @@ func (w *Writer) sweepStandIns(ctx context.Context) error {
 	for _, container := range inReal {
 		if !exists[container.SandboxID] {
 			w.forgetStandIn(container)
+		}
+	}
+	for _, history := range failing {
+		if !exists[history.SandboxID] {
+			w.Streaks.EndWhere(func(now streak.Streak) bool { return now.SandboxID == history.SandboxID })
 		}
 	}
 	for _, sandbox := range ready {

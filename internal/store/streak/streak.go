@@ -10,6 +10,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -129,6 +131,13 @@ func (t *Tracker) Streak(target Target) (Streak, bool) {
 	defer t.mu.Unlock()
 	streak, ok := t.streaks[target]
 	return streak, ok
+}
+
+// All lists the current streaks.
+func (t *Tracker) All() []Streak {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.streaks))
 }
 
 // End forgets a target's streak.
