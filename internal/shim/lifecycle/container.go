@@ -12,7 +12,6 @@ import (
 	"github.com/crishim/crishim/internal/shim/decide"
 	"github.com/crishim/crishim/internal/shim/singleton"
 	"github.com/crishim/crishim/internal/shim/wire"
-	"github.com/crishim/crishim/internal/store/streak"
 	crierrors "github.com/crishim/crishim/pkg/errors"
 	"github.com/crishim/crishim/pkg/proxy"
 )
@@ -33,7 +32,7 @@ func (w *Writer) CreateContainer(ctx context.Context, encoded []byte, forward pr
 		return w.createInStandIn(ctx, s, request, sandbox)
 	}
 	// The pod has a sandbox, even if the answer that said so was lost in a crash.
-	w.Streaks.End(streak.Target{PodUID: s.Pod.UID})
+	w.Streaks.End(s.Sandbox().Target())
 	if err := w.awaitOrphanedStart(ctx, s, request.GetConfig().GetMetadata().GetAttempt()); err != nil {
 		return proxy.Message{}, err
 	}

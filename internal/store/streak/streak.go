@@ -142,7 +142,12 @@ func (t *Tracker) All() []Streak {
 
 // End forgets a target's streak.
 func (t *Tracker) End(target Target) {
-	t.EndWhere(func(s Streak) bool { return s.Target == target })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, known := t.streaks[target]; known {
+		delete(t.streaks, target)
+		t.files.Delete(target.Key())
+	}
 }
 
 // EndWhere forgets the streaks that are over.
