@@ -84,7 +84,7 @@ func TestFailuresInASandboxThatWentUnseenAreForgotten(t *testing.T) {
 		if _, err := p.create(0); err == nil {
 			b.Fatal("the runtime has not failed")
 		}
-		must(b.runtime.RemovePodSandbox(b.Context(), &cri.RemovePodSandboxRequest{PodSandboxId: p.id}))
+		b.runtime.Lose(p.id)
 		time.Sleep(2 * time.Minute)
 		b.wantNoRecords()
 	})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path"
 	"strings"
 	"sync"
@@ -26,7 +27,7 @@ const settings = `{"containerd":{"defaultRuntimeName":"runc","runtimes":{
 // Before runs ahead of a unary call, and fails it by returning an error.
 type Before func(ctx context.Context, request proto.Message) error
 
-// Runtime has the handlers runc, kata and lcow.
+// Runtime has the handlers runc, kata and lcow. Its CRI methods are locked only when called through Server.
 type Runtime struct {
 	cri.UnimplementedRuntimeServiceServer
 	cri.UnimplementedImageServiceServer
@@ -77,6 +78,18 @@ func (r *Runtime) Exit(id string, code int32, reason, message string) {
 	r.setState(id, cri.ContainerState_CONTAINER_EXITED)
 	ended := r.containers[id].status
 	ended.ExitCode, ended.Reason, ended.Message = code, reason, message
+}
+
+// Lose removes a sandbox without a call, as if another client had.
+func (r *Runtime) Lose(sandboxID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.removeSandbox(sandboxID)
+}
+
+func (r *Runtime) removeSandbox(sandboxID string) {
+	delete(r.sandboxes, sandboxID)
+	maps.DeleteFunc(r.containers, func(_ string, c *container) bool { return c.listed.GetPodSandboxId() == sandboxID })
 }
 
 // setState copies, because earlier replies may still be being encoded.
@@ -140,12 +153,7 @@ func (r *Runtime) StopPodSandbox(_ context.Context, request *cri.StopPodSandboxR
 
 // RemovePodSandbox removes a sandbox with its containers.
 func (r *Runtime) RemovePodSandbox(_ context.Context, request *cri.RemovePodSandboxRequest) (*cri.RemovePodSandboxResponse, error) {
-	delete(r.sandboxes, request.GetPodSandboxId())
-	for id, container := range r.containers {
-		if container.listed.GetPodSandboxId() == request.GetPodSandboxId() {
-			delete(r.containers, id)
-		}
-	}
+	r.removeSandbox(request.GetPodSandboxId())
 	return &cri.RemovePodSandboxResponse{}, nil
 }
 
