@@ -24,6 +24,7 @@ import (
 	"github.com/crishim/crishim/internal/daemon/config"
 	"github.com/crishim/crishim/internal/daemon/handover"
 	"github.com/crishim/crishim/internal/daemon/keeper"
+	"github.com/crishim/crishim/internal/daemon/query"
 	"github.com/crishim/crishim/internal/daemon/telemetry"
 	"github.com/crishim/crishim/internal/shim"
 	"github.com/crishim/crishim/internal/store"
@@ -73,6 +74,7 @@ type daemon struct {
 	state     *store.Dir
 	// conn carries what only asks, and kept what must survive a crash.
 	conn, kept *grpc.ClientConn
+	queries    *query.Client
 	upstream   *containerd.Client
 	shim       *shim.Shim
 	server     *proxy.Proxy
@@ -165,6 +167,7 @@ func (d *daemon) assemble() (err error) {
 	})
 	hooks := d.shim.Hooks()
 	d.longCalls.watch(&hooks, keptOrPlain{d.kept, d.conn})
+	d.routeQueries(&hooks)
 	maps.Copy(hooks.Unary, admin.Hooks(admin.Daemon{Status: d.status, Alive: func() { d.shim.StandIns() }, HandOver: d.requestHandOver}))
 	if d.startup.MetricsAddress != "" {
 		hooks.Done = d.countCalls()

@@ -66,4 +66,7 @@ func (d *daemon) closeServer(ctx context.Context) bool {
 	}
 }
 
-func (d *daemon) closeConnections() { _, _ = d.kept.Close(), d.conn.Close() }
+func (d *daemon) closeConnections() {
+	d.queries.Close()
+	_, _ = d.kept.Close(), d.conn.Close()
+}
