@@ -41,7 +41,7 @@ func (s *Shim) Hooks() proxy.Hooks {
 		cri.RuntimeService_StopContainer_FullMethodName:            byContainer(nothingToDo, writer.StopRealContainer),
 		cri.RuntimeService_UpdateContainerResources_FullMethodName: byContainer(nothingToDo, nil),
 		cri.RuntimeService_ReopenContainerLog_FullMethodName:       byContainer(containerNeverRan, nil),
-		cri.RuntimeService_ExecSync_FullMethodName:                 byContainer(containerNeverRan, reader.Exits.Execs.ExecSync),
+		cri.RuntimeService_ExecSync_FullMethodName:                 byContainer(containerNeverRan, writer.ExecInRealContainer),
 		cri.RuntimeService_Exec_FullMethodName:                     byContainer(containerNeverRan, nil),
 		cri.RuntimeService_Attach_FullMethodName:                   byContainer(containerNeverRan, nil),
 		cri.RuntimeService_CheckpointContainer_FullMethodName:      byContainer(containerNeverRan, nil),

@@ -19,6 +19,8 @@ type fakeWorker struct {
 	judge    func(context.Context, sysctl.Pod) (sysctl.Result, error)
 	apply    func(netNS string, settings []sysctl.Setting) error
 
+	link func(path, dir, name string)
+
 	dropsLogs bool
 }
 
@@ -67,6 +69,13 @@ func (w fakeWorker) WriteLog(_ context.Context, path string, line []byte) error 
 		return nil
 	}
 	return worker.WriteLog(path, line)
+}
+
+func (w fakeWorker) LinkLog(_ context.Context, path, dir, name string) error {
+	if w.link != nil {
+		w.link(path, dir, name)
+	}
+	return nil
 }
 
 // stallingDisk is the real one, until it is stalled.

@@ -33,6 +33,7 @@ type (
 		Path    string
 		Content []byte
 	}
+	logLink struct{ Path, Dir, Name string }
 	nothing struct{}
 )
 
@@ -45,6 +46,7 @@ var (
 	writeJob          = job[file, nothing]{"write", stateLane}
 	removeJob         = job[string, nothing]{"remove", stateLane}
 	writeLogJob       = job[file, nothing]{"write log", logLane}
+	linkLogJob        = job[logLink, nothing]{"link log", logLane}
 )
 
 // Handlers are a worker's jobs, by name.
@@ -77,6 +79,7 @@ func NodeHandlers(diagnoser *diagnose.Diagnoser) Handlers {
 	handle(handlers, writeJob, onlyError(func(f file) error { return store.LocalDisk{}.Write(f.Path, f.Content) }))
 	handle(handlers, removeJob, onlyError(store.LocalDisk{}.Remove))
 	handle(handlers, writeLogJob, onlyError(func(f file) error { return WriteLog(f.Path, f.Content) }))
+	handle(handlers, linkLogJob, onlyError(func(l logLink) error { return linkLog(l.Path, l.Dir, l.Name) }))
 	return handlers
 }
 
@@ -138,6 +141,12 @@ func (p *Pool) ApplySysctls(ctx context.Context, netNS string, settings []sysctl
 // WriteLog is the function of that name, in a worker.
 func (p *Pool) WriteLog(ctx context.Context, path string, line []byte) error {
 	_, err := run(ctx, p, writeLogJob, file{path, line})
+	return err
+}
+
+// LinkLog gives a log another name in dir, unless that is taken or there is no dir.
+func (p *Pool) LinkLog(ctx context.Context, path, dir, name string) error {
+	_, err := run(ctx, p, linkLogJob, logLink{path, dir, name})
 	return err
 }
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -28,4 +29,16 @@ func WriteLog(path string, line []byte) error {
 		_, err = log.Write(line)
 	}
 	return errors.Join(err, log.Close())
+}
+
+func linkLog(path, dir, name string) error {
+	root, err := os.OpenRoot(dir)
+	if err == nil {
+		defer func() { _ = root.Close() }()
+		err = root.Symlink(path, name)
+	}
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

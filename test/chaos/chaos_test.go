@@ -123,7 +123,7 @@ func (r *run) goThroughFaults() {
 	r.startSteadyPods()
 	for lap := 0; lap < *laps || lap*killsInARound < *kills; lap++ {
 		if lap*killsInARound < *kills {
-			r.round("kills", harm{crash: true, records: true}, r.killShim)
+			r.round("kills", harm{diagnoses: true, records: true}, r.killShim)
 		}
 		if lap < *laps {
 			r.round("containerd and the kubelet", harm{diagnoses: true}, r.disturbNeighbours)

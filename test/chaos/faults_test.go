@@ -39,7 +39,7 @@ func (r *run) crash(when string) {
 
 func (r *run) killShim() {
 	for range randomKills {
-		r.create([]kind{plain, oneShot}[r.random.IntN(2)])
+		r.create([]kind{plain, oneShot, hooked}[r.random.IntN(3)])
 		if r.shimmed() {
 			r.letRun(1500 * time.Millisecond)
 		}

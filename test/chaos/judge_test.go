@@ -13,10 +13,8 @@ import (
 	"github.com/crishim/crishim/test/kube"
 )
 
-// harm is what a round's faults may cost, as docs/limits.md states it.
+// harm is what a round's faults may cost a broken pod, as docs/limits.md states it.
 type harm struct {
-	// crash: a container that was created and never started counts as a restart.
-	crash bool
 	// records: a stand-in may lose its record.
 	records bool
 	// diagnoses: a container that exits meanwhile may go without its diagnosis.
@@ -48,7 +46,7 @@ func (r *run) round(name string, allowed harm, fault func()) {
 		switch want := pod.Labels[outcomeLabel]; {
 		case gone[pod.Name]:
 		case want == runs || want == completes:
-			r.judgeHealthy(name, allowed, &pod)
+			r.judgeHealthy(name, &pod)
 		case r.shimmed():
 			r.judgeBroken(name, allowed, r.pods.WaitPod(pod.Name, kube.Failed))
 		}
@@ -74,7 +72,7 @@ func settled(pod *corev1.Pod) bool {
 	return kube.Failed(pod) || kube.Succeeded(pod) || pod.Labels[outcomeLabel] == runs && kube.Running(pod)
 }
 
-func (r *run) judgeHealthy(round string, allowed harm, pod *corev1.Pod) {
+func (r *run) judgeHealthy(round string, pod *corev1.Pod) {
 	r.Helper()
 	if !r.shimmed() && pod.Labels[luckLabel] != "" {
 		r.fates[pod.Name] = fate{runs: 1}
@@ -98,10 +96,6 @@ func (r *run) judgeHealthy(round string, allowed harm, pod *corev1.Pod) {
 		return
 	}
 	control := r.control[pod.Name]
-	if allowed.crash && got.restarts > control.restarts && got.runs == 1 && !got.failed {
-		r.counts["restarts counted for a container that a crash kept from starting"]++
-		return
-	}
 	if got.failed && !control.failed || got.runs > max(control.runs, 1) || got.restarts > control.restarts {
 		r.Errorf("%s: %s fares worse than with no shim: %+v against %+v\n%s", round, pod.Name, got, control, kube.DescribeEvents(r.pods.Events(pod.Name)))
 	}
@@ -117,7 +111,7 @@ func (r *run) judgeBroken(round string, allowed harm, pod *corev1.Pod) {
 		if !allowed.records || r.reasonOf(id) == want {
 			r.diagnoses[id] = want
 		}
-	case failure != nil && (allowed.diagnoses || allowed.crash) && want == "InvalidScript" && failure.Reason == "Error":
+	case failure != nil && allowed.diagnoses && want == "InvalidScript" && failure.Reason == "Error":
 		r.counts["exits left unexplained"]++
 	default:
 		r.Errorf("%s: want %s, got %s", round, want, kube.Describe(pod))

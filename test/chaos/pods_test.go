@@ -32,6 +32,12 @@ func plain(name string) *corev1.Pod { return labelled(gate.Counted(name, "exec s
 
 func oneShot(name string) *corev1.Pod { return labelled(gate.Counted(name, "true"), completes) }
 
+func hooked(name string) *corev1.Pod {
+	pod := plain(name)
+	pod.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"sleep", "0.5"}}}}
+	return pod
+}
+
 // ordered exits at once unless it has both its sysctls. Without the shim, runc
 // gets them in a workable order only by chance, so the control waits for none.
 func ordered(name string) *corev1.Pod {

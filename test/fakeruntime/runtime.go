@@ -96,6 +96,9 @@ func (r *Runtime) removeSandbox(sandboxID string) {
 func (r *Runtime) setState(id string, state cri.ContainerState) {
 	changed := &container{proto.CloneOf(r.containers[id].listed), proto.CloneOf(r.containers[id].status)}
 	changed.listed.State, changed.status.State = state, state
+	if state == cri.ContainerState_CONTAINER_RUNNING {
+		changed.status.StartedAt = time.Now().UnixNano()
+	}
 	r.containers[id] = changed
 }
 

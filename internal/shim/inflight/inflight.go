@@ -1,4 +1,4 @@
-// Package inflight notes the starts and stops that containerd is working on, for
+// Package inflight notes the starts, hooks and stops that containerd is working on, for
 // the next shim to find if this one dies. The notes are small files beside the
 // socket, so they go with a reboot, as the calls do.
 package inflight
@@ -18,8 +18,8 @@ const (
 	format = 1
 	// patience bounds a wait for the directory, which is in memory on most nodes.
 	patience = time.Second
-	// keptFor covers a kubelet that pulls an image between its decision and its call.
-	keptFor = 15 * time.Minute
+	// KeptFor covers a kubelet that pulls an image between its decision and its call.
+	KeptFor = 15 * time.Minute
 )
 
 var errStalled = errors.New("the directory for calls in flight does not answer")
@@ -31,6 +31,8 @@ type Kind string
 const (
 	Start Kind = "start"
 	Stop  Kind = "stop"
+	// PostStart lasts from a start to the end of the hook that may follow it.
+	PostStart Kind = "postStart"
 )
 
 // Call is one note.
@@ -104,7 +106,7 @@ func (n *Notes) read(entry fs.DirEntry) (call Call, live bool) {
 	if info, err := entry.Info(); !live && err == nil {
 		call.Until = info.ModTime()
 	}
-	if time.Since(call.Until) > keptFor {
+	if time.Since(call.Until) > KeptFor {
 		_ = os.Remove(path)
 		return call, false
 	}

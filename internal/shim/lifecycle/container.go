@@ -50,15 +50,20 @@ func (w *Writer) CreateContainer(ctx context.Context, encoded []byte, forward pr
 		}
 		defer leave()
 	}
-	reply, failed := w.makeContainer(ctx, s, request, encoded, forward)
+	create, err := w.resumeUnstarted(ctx, s, request.GetConfig(), forward)
+	if err != nil {
+		return proxy.Message{}, err
+	}
+	reply, failed := w.makeContainer(ctx, s, request, encoded, create)
 	if failed != nil {
 		return w.replyToFailure(*failed, replies{
 			standIn: w.pacedStandIn(ctx, request),
 			forward: func() (proxy.Message, error) { return forward(ctx, encoded) },
 		})
 	}
-	if !claims {
-		w.unclaimed.add(wire.ID(reply.Bytes()))
+	id := wire.ID(reply.Bytes())
+	if w.handedOut.add(id); !claims {
+		w.unclaimed.add(id)
 	}
 	return reply, nil
 }
@@ -129,8 +134,16 @@ func (w *Writer) StartRealContainer(ctx context.Context, request []byte, forward
 	reply, err := func() (proxy.Message, error) {
 		defer leave()
 		defer w.noteStart(ctx, id)()
-		return forward(ctx, request)
+		reply, err := forward(ctx, request)
+		if err == nil {
+			w.expectHook(id)
+		}
+		return reply, err
 	}()
+	if err == nil && w.resumed.has(id) {
+		// The kubelet looks for the log of the container that it had asked for.
+		w.linkLog(ctx, id)
+	}
 	if err == nil || ctx.Err() != nil {
 		return reply, err
 	}

@@ -19,8 +19,8 @@ import (
 // When a shim dies, containerd goes on with its calls, and the kubelet is told that
 // they have failed. It would start a second copy of a container that is about to
 // run, and kill one that is using its grace period. So the next shim holds those
-// calls back, as if it were not up yet. It changes nothing, and so does this in
-// every mode.
+// calls back, as if it were not up yet. That changes nothing in containerd, so it
+// is done in every mode.
 
 const (
 	// kubeletTimeout is the deadline of most of the kubelet's calls.
@@ -49,6 +49,9 @@ func (w *Writer) noteStart(ctx context.Context, id string) (end func()) {
 // StopRealContainer notes the stop for as long as it lasts.
 func (w *Writer) StopRealContainer(ctx context.Context, request []byte, forward proxy.Forward) (proxy.Message, error) {
 	id, grace := wire.ID(request), time.Duration(wire.Varint(request, stopTimeoutField))*time.Second
+	if err := w.refuseStopForLostHook(id); err != nil {
+		return proxy.Message{}, err
+	}
 	w.stopAsked.add(id)
 	w.Exits.Execs.StopAsked(id)
 	defer w.InFlight.Begin(inflight.Stop, id, time.Now().Add(grace+killTime))()
@@ -78,6 +81,7 @@ func (w *Writer) awaitOrphanedStart(ctx context.Context, s decide.Subject, attem
 		if err != nil {
 			return err
 		}
+		w.linkLog(ctx, call.ContainerID)
 		w.InFlight.Forget(call)
 		// One that has outlived the call's deadline was seen running, and is restarted by policy.
 		if container != nil && container.GetState() != cri.ContainerState_CONTAINER_CREATED && container.GetFinishedAt() <= call.Until.UnixNano() {

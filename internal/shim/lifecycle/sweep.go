@@ -66,6 +66,7 @@ func (w *Writer) sweep(ctx context.Context) error {
 	defer cancel()
 	w.State.Retry()
 	w.InFlight.Prune()
+	w.linkLogsOfOrphans(ctx)
 	if err := w.sweepSandboxes(ctx); err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ const cleanUpLimit = 30 * time.Second
 type Node interface {
 	ApplySysctls(ctx context.Context, netNS string, settings []sysctl.Setting) error
 	WriteLog(ctx context.Context, path string, line []byte) error
+	LinkLog(ctx context.Context, path, dir, name string) error
 }
 
 // Parts is what a Writer works with.
@@ -54,6 +55,7 @@ type Writer struct {
 	pods      keyedLock[standin.Pod]
 	names     keyedLock[singleton.Name]
 	pulls     pulls
+	hooks     hookNotes
 	sweepNow  chan struct{}
 
 	// unclaimed holds created containers that are no singletons, which spares their start two look-ups.
@@ -64,6 +66,10 @@ type Writer struct {
 	failedWrites memo[int]
 	// stopAsked holds the containers whose graceful stop has come through this shim, or been asked for again.
 	stopAsked memo[struct{}]
+	// handedOut holds the containers whose id this shim has given to a client, and resumed those that an earlier shim had created.
+	handedOut, resumed memo[struct{}]
+	// linked holds the containers whose log this shim has linked.
+	linked memo[struct{}]
 }
 
 // New makes a writer.
@@ -102,25 +108,6 @@ func (w *Writer) planned(plan decide.Plan, original []byte) []byte {
 func (w *Writer) failOpen(step telemetry.Step, err error) {
 	if err != nil {
 		w.Journal.FailedOpen(step, err)
-	}
-}
-
-// writeLog puts a message where kubectl logs looks, in CRI's log format.
-func (w *Writer) writeLog(ctx context.Context, path, message string) {
-	if !standin.SafeLogPath(path) {
-		return
-	}
-	written := make(chan struct{})
-	line := []byte(w.Now().UTC().Format(time.RFC3339Nano) + " stderr F " + message + "\n")
-	go func() {
-		defer close(written)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
-		defer cancel()
-		w.failOpen(telemetry.StepState, w.Node.WriteLog(ctx, path, line))
-	}()
-	select {
-	case <-written:
-	case <-time.After(store.Patience):
 	}
 }
 

@@ -1,0 +1,68 @@
+package lifecycle
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/crishim/crishim/internal/daemon/telemetry"
+	"github.com/crishim/crishim/internal/shim/decide"
+	"github.com/crishim/crishim/internal/shim/inflight"
+	"github.com/crishim/crishim/internal/store"
+	"github.com/crishim/crishim/internal/store/standin"
+)
+
+// logLinksDir is where many log collectors look. No kubelet setting moves it.
+const logLinksDir = "/var/log/containers"
+
+// writeLog puts a message where kubectl logs looks, in CRI's log format.
+func (w *Writer) writeLog(ctx context.Context, path, message string) {
+	if standin.SafeLogPath(path) {
+		line := []byte(w.Now().UTC().Format(time.RFC3339Nano) + " stderr F " + message + "\n")
+		w.touchLogs(ctx, func(ctx context.Context) error { return w.Node.WriteLog(ctx, path, line) })
+	}
+}
+
+// linkLog makes the link that the kubelet leaves out when a crash has disturbed a container's start.
+func (w *Writer) linkLog(ctx context.Context, id string) {
+	if w.linked.has(id) {
+		return
+	}
+	reply, _ := w.Upstream.Runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id})
+	container := reply.GetStatus()
+	s := decide.ForStatus(container, w.Policy())
+	if s.RepairsCrash() && container.GetStartedAt() != 0 && standin.SafeLogPath(container.GetLogPath()) {
+		w.linked.add(id)
+		w.touchLogs(ctx, func(ctx context.Context) error {
+			return w.Node.LinkLog(ctx, container.GetLogPath(), filepath.FromSlash(logLinksDir), decide.LogLinkName(s, id))
+		})
+	}
+}
+
+func (w *Writer) linkLogsOfOrphans(ctx context.Context) {
+	if !w.AfterCrash {
+		return
+	}
+	for _, kind := range []inflight.Kind{inflight.Start, inflight.PostStart} {
+		for id := range w.InFlight.Orphans(kind) {
+			w.linkLog(ctx, id)
+		}
+	}
+}
+
+// touchLogs waits only briefly for the logs' disk.
+func (w *Writer) touchLogs(ctx context.Context, work func(context.Context) error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
+		defer cancel()
+		w.failOpen(telemetry.StepState, work(ctx))
+	}()
+	select {
+	case <-done:
+	case <-time.After(store.Patience):
+	}
+}
