@@ -33,8 +33,8 @@ type Exec struct {
 	// Error is the runtime's text for a command that it could not run to its end.
 	Error    string
 	ExitCode int32
-	// Output is the end of the command's standard error, or else of its standard output.
-	Output []byte
+	// Stdout and Stderr are the ends of the command's output.
+	Stdout, Stderr []byte
 	// Timeout is in seconds. The kubelet sets one for a probe, and none for a postStart hook.
 	Timeout int64
 	// EndedAt is in nanoseconds since 1970.

@@ -10,8 +10,9 @@ import (
 
 // Line is one line of a container's output.
 type Line struct {
-	Time time.Time
-	Text string
+	Time   time.Time
+	Stderr bool
+	Text   string
 }
 
 // Log is the end of a container's log.
@@ -72,7 +73,7 @@ func parseLog(records string) []Line {
 			lines = append(lines, Line{})
 		}
 		text = lines[index].Text + text
-		lines[index] = Line{Time: at, Text: text[:min(len(text), maxLineBytes)]}
+		lines[index] = Line{Time: at, Stderr: stream == "stderr", Text: text[:min(len(text), maxLineBytes)]}
 		delete(unfinished, stream)
 		if strings.HasPrefix(tags, "P") {
 			unfinished[stream] = index

@@ -17,10 +17,13 @@ func textsOf(lines []Line) []string {
 }
 
 func TestParseLog(t *testing.T) {
-	got := textsOf(parseLog(stamp + "stdout P one \n" + stamp + "stderr F other\r\n" + "no record at all\n" +
-		stamp + "stdout F line\n" + stamp + "stdout F \n" + stamp + "stderr P unfinished"))
-	if want := []string{"one line", "other", "", "unfinished"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	lines := parseLog(stamp + "stdout P one \n" + stamp + "stderr F other\r\n" + "no record at all\n" +
+		stamp + "stdout F line\n" + stamp + "stdout F \n" + stamp + "stderr P unfinished")
+	if got, want := textsOf(lines), []string{"one line", "other", "", "unfinished"}; !slices.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+	if lines[0].Stderr || !lines[1].Stderr {
+		t.Errorf("the streams are mixed up: %+v", lines)
 	}
 }
 

@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -73,12 +74,15 @@ func (c *Case) FailedExec() errors.Diagnosis {
 }
 
 func (c *Case) checkExec(exec *evidence.Exec) errors.Diagnosis {
-	const mostOutput = 4 << 10
-	output := string(exec.Output[max(len(exec.Output)-mostOutput, 0):])
 	var lines []loghint.Line
-	for text := range strings.Lines(output) {
+	// The reply keeps no order between the two, and complaints are mostly on standard error.
+	for text := range strings.Lines(string(exec.Stdout)) {
 		lines = append(lines, loghint.Line{Text: strings.TrimSuffix(text, "\n")})
 	}
+	for text := range strings.Lines(string(exec.Stderr)) {
+		lines = append(lines, loghint.Line{Stderr: true, Text: strings.TrimSuffix(text, "\n")})
+	}
+	output := cmp.Or(string(exec.Stderr), string(exec.Stdout))
 	own := c.run
 	defer func() { c.run = own }()
 	c.run = &run{args: exec.Command, exitCode: exec.ExitCode, hints: loghint.LastWords(lines, time.Time{})}

@@ -8,8 +8,9 @@ import (
 
 // Line is one line of a program's output.
 type Line struct {
-	Time time.Time
-	Text string
+	Time   time.Time
+	Stderr bool
+	Text   string
 }
 
 const (
@@ -51,7 +52,7 @@ func lifeAfter(complaint entry) time.Duration {
 // that it did not outlive, and that no different error follows.
 func LastWords(lines []Line, ended time.Time) []Hint {
 	return find(lines, func(entries []entry, i int) bool {
-		return stands(entries[i], entries[i+1:], ended.Sub(entries[i].Time))
+		return stands(entries[i], after(entries, i), ended.Sub(entries[i].Time))
 	})
 }
 
@@ -61,16 +62,20 @@ func Standing(lines []Line) []Hint {
 	return find(lines, func(entries []entry, i int) bool {
 		e := entries[i]
 		same := func(other entry) bool { return other.hint.Kind == e.hint.Kind && other.hint.Path == e.hint.Path }
-		return stands(e, entries[i+1:], 0) || e.level > warning && e.hint.Path != "" && slices.ContainsFunc(entries[:i], same)
+		return stands(e, after(entries, i), 0) || e.level > warning && e.hint.Path != "" && slices.ContainsFunc(entries[:i], same)
 	})
 }
 
 // EndsInError reports whether the last lines give a reason of their own for the program's end.
 func EndsInError(lines []Line, ended time.Time) bool {
 	return slices.ContainsFunc(lines[max(len(lines)-maxLines, 0):], func(line Line) bool {
-		return ended.Sub(line.Time) < atOnce && !signalReport().MatchString(line.Text) &&
-			(levelOf(line.Text) >= failure || levelOf(line.Text) == unmarked && negative().MatchString(line.Text))
+		return ended.Sub(line.Time) < atOnce && !signalReport().MatchString(line.Text) && isError(line.Text)
 	})
+}
+
+func isError(line string) bool {
+	grave := levelOf(line)
+	return grave >= failure || grave == unmarked && negative().MatchString(line)
 }
 
 type entry struct {
@@ -152,6 +157,28 @@ var (
 	negative     = lazy(`(?i)\b(?:not|no|cannot|can't|couldn't|unable|missing|invalid|unknown|unexpected|unset|fail\w*|error|required?|refused|denied|must|please|usage|timed? ?out|bad|wrong|abort\w*|assert\w*)\b`)
 	signalReport = lazy(`(?i)segmentation fault|illegal instruction|bus error|core dumped|floating point exception|bad system call`)
 )
+
+// overtaking is how long a line can be logged before one that was written earlier to the other
+// stream. The runtime reads each from its own pipe, and many programs hold standard output back until they exit.
+const overtaking = 500 * time.Millisecond
+
+// after is what may have been written after a complaint: the lines that follow it, and an
+// error that ends the other stream just before it.
+func after(entries []entry, i int) []entry {
+	complaint, later := entries[i], entries[i+1:]
+	for j, e := range slices.Backward(entries) {
+		if e.Stderr == complaint.Stderr || e.level == 0 || continuation().MatchString(e.Text) || onlyGivesUp(e.Text, nil) {
+			continue
+		}
+		overtook := j < i && complaint.Time.Sub(e.Time) < overtaking
+		outranked := complaint.level == fatal && e.level < fatal
+		if overtook && !outranked && isError(e.Text) && !carriesOn().MatchString(e.Text) {
+			return slices.Concat([]entry{e}, later)
+		}
+		break
+	}
+	return later
+}
 
 // stands reports whether everything after a complaint follows from it. life is
 // how long the program lived after it.

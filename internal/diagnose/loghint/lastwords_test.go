@@ -84,6 +84,38 @@ func TestAComplaintThatWasOutlived(t *testing.T) {
 	}
 }
 
+func TestAnErrorOnTheOtherStreamMayHaveComeLater(t *testing.T) {
+	const complaint = "touch: /a/b: Permission denied"
+	for _, c := range []struct {
+		other, complaint string
+		earlier          time.Duration
+		counts           bool
+	}{
+		{"usage: deploy ENVIRONMENT", complaint, time.Millisecond, false},
+		{"usage: deploy ENVIRONMENT\n  -v  say more\nexiting", complaint, time.Millisecond, false},
+		{"Traceback (most recent call last):\nKeyError: 'url'", "[Errno 13] Permission denied: '/a/b'", 100 * time.Millisecond, false},
+		{"FATAL: the licence has expired", "FATAL: /a/b: Permission denied", 0, false},
+		{"usage: deploy ENVIRONMENT", complaint, time.Second, true},
+		{"chmod: /run/db: Operation not permitted", "FATAL: /a/b: Permission denied", 0, true},
+		{"starting", complaint, 0, true},
+		{"/etc/app is not empty\nready for start up", complaint, 0, true},
+		{"no configuration, using defaults", complaint, 0, true},
+		{"WARNING: no password is set", complaint, 0, true},
+		{"ERROR cannot open /a/b", complaint, 0, true},
+	} {
+		for _, stderr := range []bool{false, true} {
+			lines, ended := linesOf(c.other), time.Time{}.Add(c.earlier)
+			for i := range lines {
+				lines[i].Stderr = !stderr
+			}
+			got := LastWords(append(lines, Line{Time: ended, Stderr: stderr, Text: c.complaint}), ended)
+			if len(got) > 0 != c.counts {
+				t.Errorf("%q, and %s later %q: got %+v", c.other, c.earlier, c.complaint, got)
+			}
+		}
+	}
+}
+
 func TestARunningProgramMustRepeatItself(t *testing.T) {
 	const once = "child: /a: Permission denied\nspawned a child\n"
 	if got := Standing(linesOf(once)); len(got) != 0 {

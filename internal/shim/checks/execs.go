@@ -58,20 +58,19 @@ func (f *FailedExecs) ExecSync(ctx context.Context, encoded []byte, forward prox
 	command := clipCommand(request.GetCmd())
 	switch {
 	case failed:
-		text := wire.Bytes(output, stderrField)
-		if len(text) == 0 {
-			text = wire.Bytes(output, stdoutField)
-		}
 		message := status.Convert(err).Message()
 		f.update(id, &diagnose.Exec{
 			Command: command, Error: message[:min(len(message), maxExecBytes)], ExitCode: exitCode,
-			Output: bytes.Clone(text[max(len(text)-maxExecBytes, 0):]), Timeout: request.GetTimeout(), EndedAt: time.Now().UnixNano(),
+			Stdout: clipOutput(wire.Bytes(output, stdoutField)), Stderr: clipOutput(wire.Bytes(output, stderrField)),
+			Timeout: request.GetTimeout(), EndedAt: time.Now().UnixNano(),
 		})
 	case slices.Equal(command, earlier.Command):
 		f.update(id, nil)
 	}
 	return reply, err
 }
+
+func clipOutput(text []byte) []byte { return bytes.Clone(text[max(len(text)-maxExecBytes, 0):]) }
 
 // clipCommand keeps whole words only, since part of a path would be another path.
 func clipCommand(words []string) []string {

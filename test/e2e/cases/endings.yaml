@@ -11,6 +11,15 @@ cases:
       advice: correct its name
       container: {lifecycle: {postStart: {exec: {command: [sh, "-c", "true --now"]}}}}
 
+  - name: post-start-hook-outlives-a-complaint
+    want: failed
+    reason: Error
+    mentions: [postStart hook, exited with 64]
+    hides: [could not be run]
+    container:
+      lifecycle: {postStart: {exec: {command: [sh, "-c", "tput bold; echo 'usage: register NAME'; exit 64"]}}}
+    noFix: Only the hook's author knows why it exits with 64.
+
   - name: post-start-hook-absent
     want: failed
     reason: Error

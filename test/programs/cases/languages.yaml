@@ -233,6 +233,15 @@ cases:
       image: *python
       command: [python3, -c, "import os\ntry: open('/app/cache', 'w')\nexcept OSError: os.environ['DATABASE_URL']"]
 
+  # Python holds its standard output back until it exits, so the earlier complaint is logged last.
+  - name: like-python-prints-it-and-fails-otherwise
+    want: untouched
+    reason: Error
+    container:
+      image: *python
+      command: [python3, -c, "import os\ntry: open('/app/cache', 'w')\nexcept OSError as e: print(e)\nos.environ['DATABASE_URL']"]
+      securityContext: {runAsUser: 1000}
+
   - name: like-python-logs-a-warning
     want: untouched
     reason: Error
