@@ -70,8 +70,11 @@ func (c *Case) readEnd() (worth bool, err error) {
 	if c.run.log, err = settledLog(c.ctx, status.GetLogPath(), finished); err != nil {
 		return false, err
 	}
-	lines := linesOf(c.run.log)
-	c.run.hints, c.run.explained = loghint.LastWords(lines, finished), loghint.EndsInError(lines, finished)
+	lines, lastWords := linesOf(c.run.log), loghint.LastWords
+	if slices.Contains(cannotRunCodes, c.run.exitCode) {
+		lastWords = loghint.CouldNotRun
+	}
+	c.run.hints, c.run.explained = lastWords(lines, finished), loghint.EndsInError(lines, finished)
 	_, signalled := signals[c.run.exitCode]
 	return len(c.run.hints) > 0 || signalled && !c.run.explained || startCheck(status, c.run.log) != nil, nil
 }

@@ -56,6 +56,22 @@ func LastWords(lines []Line, ended time.Time) []Hint {
 	})
 }
 
+var ofScript = lazy(`^\S+: (?:line )?\d+: `)
+
+// CouldNotRun is LastWords for an exit with 126 or 127. That code bears out a complaint about running
+// a program, so ordinary output that the other stream logs just after it is taken to be older.
+func CouldNotRun(lines []Line, ended time.Time) []Hint {
+	return find(lines, func(entries []entry, i int) bool {
+		complaint, later := entries[i], after(entries, i)
+		if h := complaint.hint; h.Executes || h.Kind == MissingLibrary || h.Kind == MissingSymbol || ofScript().MatchString(h.Line) && !h.Writes() {
+			later = slices.DeleteFunc(slices.Clone(later), func(e entry) bool {
+				return e.Stderr != complaint.Stderr && e.Time.Sub(complaint.Time) < overtaking && !isError(e.Text) && !carriesOn().MatchString(e.Text)
+			})
+		}
+		return stands(complaint, later, ended.Sub(complaint.Time))
+	})
+}
+
 // Standing is LastWords for a program that still runs. A complaint that is made
 // again and again counts too, as when a supervisor restarts its child.
 func Standing(lines []Line) []Hint {

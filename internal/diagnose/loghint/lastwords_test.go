@@ -116,6 +116,33 @@ func TestAnErrorOnTheOtherStreamMayHaveComeLater(t *testing.T) {
 	}
 }
 
+func TestAnExitCodeBearsOutAComplaintThatOvertookOutput(t *testing.T) {
+	const complaint = "/app/run.sh: 3: npm: not found"
+	for _, c := range []struct {
+		complaint string
+		output    Line
+		counts    bool
+	}{
+		{complaint, Line{Text: "waiting"}, true},
+		{"bash: line 1: /app/x: Permission denied", Line{Text: "waiting"}, true},
+		{"app: error while loading shared libraries: libz.so.1: cannot open shared object file: No such file", Line{Text: "waiting"}, true},
+		{complaint, Line{Text: "waiting", Stderr: true}, false},
+		{complaint, Line{Text: "waiting", Time: time.Time{}.Add(time.Second)}, false},
+		{complaint, Line{Text: "usage: deploy ENVIRONMENT"}, false},
+		{complaint, Line{Text: "skipping the assets"}, false},
+		{"touch: /a/b: Permission denied", Line{Text: "waiting"}, false},
+		{"sh: 1: cannot create /a/b: Permission denied", Line{Text: "waiting"}, false},
+	} {
+		lines := []Line{{Stderr: true, Text: c.complaint}, c.output}
+		if got := CouldNotRun(lines, c.output.Time); len(got) > 0 != c.counts {
+			t.Errorf("%+v: got %+v", lines, got)
+		}
+		if got := LastWords(lines, c.output.Time); len(got) > 0 {
+			t.Errorf("%+v, with another exit code: got %+v", lines, got)
+		}
+	}
+}
+
 func TestARunningProgramMustRepeatItself(t *testing.T) {
 	const once = "child: /a: Permission denied\nspawned a child\n"
 	if got := Standing(linesOf(once)); len(got) != 0 {

@@ -85,6 +85,13 @@ cases:
     container: {image: *tools, command: [/app/wait.sh]}
     noFix: the advice is to rebuild the image
 
+  - name: complaint-overtakes-output
+    want: failed
+    reason: Error
+    mentions: ['"npm" is in no directory']
+    container: {image: *tools, command: [sh, -c, "trap 'sleep 0.05; echo waiting' EXIT; npm start"]}
+    noFix: the advice is to rebuild the image
+
   - name: tini-misses-a-program
     want: failed
     reason: Error
