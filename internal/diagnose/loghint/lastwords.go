@@ -56,22 +56,6 @@ func LastWords(lines []Line, ended time.Time) []Hint {
 	})
 }
 
-var ofScript = lazy(`^\S+: (?:line )?\d+: `)
-
-// CouldNotRun is LastWords for an exit with 126 or 127. That code bears out a complaint about running
-// a program, so ordinary output that the other stream logs just after it is taken to be older.
-func CouldNotRun(lines []Line, ended time.Time) []Hint {
-	return find(lines, func(entries []entry, i int) bool {
-		complaint, later := entries[i], after(entries, i)
-		if h := complaint.hint; h.Executes || h.Kind == MissingLibrary || h.Kind == MissingSymbol || ofScript().MatchString(h.Line) && !h.Writes() {
-			later = slices.DeleteFunc(slices.Clone(later), func(e entry) bool {
-				return e.Stderr != complaint.Stderr && e.Time.Sub(complaint.Time) < overtaking && !isError(e.Text) && !carriesOn().MatchString(e.Text)
-			})
-		}
-		return stands(complaint, later, ended.Sub(complaint.Time))
-	})
-}
-
 // Standing is LastWords for a program that still runs. A complaint that is made
 // again and again counts too, as when a supervisor restarts its child.
 func Standing(lines []Line) []Hint {
@@ -173,28 +157,6 @@ var (
 	negative     = lazy(`(?i)\b(?:not|no|cannot|can't|couldn't|unable|missing|invalid|unknown|unexpected|unset|fail\w*|error|required?|refused|denied|must|please|usage|timed? ?out|bad|wrong|abort\w*|assert\w*)\b`)
 	signalReport = lazy(`(?i)segmentation fault|illegal instruction|bus error|core dumped|floating point exception|bad system call`)
 )
-
-// overtaking is how long a line can be logged before one that was written earlier to the other
-// stream. The runtime reads each from its own pipe, and many programs hold standard output back until they exit.
-const overtaking = 500 * time.Millisecond
-
-// after is what may have been written after a complaint: the lines that follow it, and an
-// error that ends the other stream just before it.
-func after(entries []entry, i int) []entry {
-	complaint, later := entries[i], entries[i+1:]
-	for j, e := range slices.Backward(entries) {
-		if e.Stderr == complaint.Stderr || e.level == 0 || continuation().MatchString(e.Text) || onlyGivesUp(e.Text, nil) {
-			continue
-		}
-		overtook := j < i && complaint.Time.Sub(e.Time) < overtaking
-		outranked := complaint.level == fatal && e.level < fatal
-		if overtook && !outranked && isError(e.Text) && !carriesOn().MatchString(e.Text) {
-			return slices.Concat([]entry{e}, later)
-		}
-		break
-	}
-	return later
-}
 
 // stands reports whether everything after a complaint follows from it. life is
 // how long the program lived after it.
