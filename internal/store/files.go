@@ -20,8 +20,15 @@ const (
 // LocalDisk is the Disk of this process.
 type LocalDisk struct{}
 
-// Remove takes a missing file for done.
+// Remove takes a missing file for done. A record's draft goes with it.
 func (LocalDisk) Remove(path string) error {
+	if filepath.Ext(path) == recordSuffix {
+		return errors.Join(remove(path), remove(path+draftSuffix))
+	}
+	return remove(path)
+}
+
+func remove(path string) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
@@ -35,7 +42,12 @@ func (LocalDisk) Write(path string, content []byte) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(dir, "*"+draftSuffix)
+	// The name is fixed, so that the draft of a worker that was killed goes at the retry.
+	// The file is new, since that worker's last write may still be under way.
+	if err := remove(path + draftSuffix); err != nil {
+		return err
+	}
+	draft, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

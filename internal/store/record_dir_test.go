@@ -78,6 +78,21 @@ func TestLoadSetsCorruptRecordsAsideAndLeavesNewerOnes(t *testing.T) {
 	}
 }
 
+func TestDraftOfAKilledWriterGoesWithTheRecordsNextChange(t *testing.T) {
+	notes, _ := newNotes(t, map[string]string{
+		"good.json.tmp": strings.Repeat("half", 100), "given-up.json.tmp": "half", "0.log": "ours", "0.log.tmp": "not ours",
+	})
+	notes.Delete("given-up")
+	notes.state.Remove(filepath.Join(notes.dir, "0.log"))
+	if err := notes.Save(note{"good", "again"}); err != nil {
+		t.Fatal(err)
+	}
+	notes.state.Pause(t.Context())
+	if left, got := names(notes.dir), notes.Peek(); !slices.Equal(left, []string{"0.log.tmp", "good.json"}) || !slices.Equal(got, []note{{"good", "again"}}) {
+		t.Errorf("left %v with %v", left, got)
+	}
+}
+
 func TestDebrisIsBounded(t *testing.T) {
 	files := map[string]string{}
 	for i := range maxSetAside + 5 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/crishim/crishim/internal/diagnose"
 	"github.com/crishim/crishim/internal/store"
@@ -106,8 +107,9 @@ func onlyError[In any](work func(In) error) func(context.Context, In) (nothing, 
 }
 
 // probe makes a file, since a stalled disk may still be read from the cache.
+// Its name is fixed, so that probes which are cut short leave at most one.
 func probe(dir string) error {
-	made, err := os.CreateTemp(dir, "probe")
+	made, err := os.OpenFile(filepath.Join(dir, "probe"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
 		return os.MkdirAll(dir, 0o700)
 	}
