@@ -108,6 +108,29 @@ func TestOneRelistWaitsTwoSecondsInAllAndLateDiagnosesAreKept(t *testing.T) {
 	})
 }
 
+func TestNoRelistWaitsForADiagnosisThatHangsOnAMount(t *testing.T) {
+	inBed(t, func(b *bed) {
+		b.worker.diagnose = func(ctx context.Context, _ diagnose.Failure) (crierrors.Diagnosis, error) {
+			worker.NotifyStall(ctx)
+			time.Sleep(10 * time.Second)
+			return diagnosisOf(crierrors.ClassSpec), nil
+		}
+		b.restart()
+		id := must(b.pod("p").run().create(0))
+		b.runtime.Exit(id, 1, "Error", "")
+		for range 2 {
+			began := time.Now()
+			b.wantEnd(id, "Error", 1)
+			if waited := time.Since(began); waited != 0 {
+				b.Errorf("a relist waited %s", waited)
+			}
+			time.Sleep(time.Second)
+		}
+		time.Sleep(time.Minute)
+		b.wantEnd(id, "Testspec", 1)
+	})
+}
+
 func TestExitThatFoundNoWorkerIsTriedAgain(t *testing.T) {
 	inBed(t, func(b *bed) {
 		var asked atomic.Int32

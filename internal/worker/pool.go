@@ -93,7 +93,7 @@ func (p *Pool) try(ctx context.Context, in lane, job request) (reply, error) {
 	}
 	job.HungMounts = p.breaker.hungMounts()
 	finished := make(chan outcome, 1)
-	go p.supervise(in, job, endTurn, finished)
+	go p.supervise(in, job, endTurn, func() { NotifyStall(ctx) }, finished)
 	select {
 	case done := <-finished:
 		return done.reply, done.err
@@ -109,7 +109,7 @@ type outcome struct {
 
 // supervise sees one job to its end. A worker that stalls gives up its turn at
 // once, but may still answer until the limit.
-func (p *Pool) supervise(in lane, job request, endTurn func(), finished chan<- outcome) {
+func (p *Pool) supervise(in lane, job request, endTurn, stalled func(), finished chan<- outcome) {
 	defer endTurn()
 	worker := p.take()
 	worker.requests <- job
@@ -133,6 +133,7 @@ func (p *Pool) supervise(in lane, job request, endTurn func(), finished chan<- o
 			}
 			hanging.abandon(next.Stalled)
 			endTurn()
+			stalled()
 		case <-overdue.C:
 			hanging.abandon("")
 			endTurn()

@@ -122,11 +122,12 @@ func TestJobOutlivesOneDeadWorkerAndACrashLoopIsBroken(t *testing.T) {
 func TestHungMountIsNotAskedAgainUntilItAnswers(t *testing.T) {
 	pool, dir := newTestPool(t), t.TempDir()
 	late := make(chan error)
+	stalled, notify := context.WithCancel(t.Context())
 	go func() {
-		_, err := run(t.Context(), pool, evidenceJob, "await "+dir+"/answer")
+		_, err := run(OnStall(t.Context(), notify), pool, evidenceJob, "await "+dir+"/answer")
 		late <- err
 	}()
-	await(t, "the worker to be abandoned", func() bool { return pool.Abandoned() == 1 })
+	await(t, "the worker to be abandoned, and its caller told", func() bool { return pool.Abandoned() == 1 && stalled.Err() != nil })
 	for range 40 {
 		if _, err := run(t.Context(), pool, evidenceJob, "await "+dir+"/other"); err == nil || !strings.Contains(err.Error(), errHungMount.Error()) {
 			t.Fatalf("another job on that mount gives %v", err)

@@ -26,7 +26,7 @@ func BenchmarkStartAmongFailures(b *testing.B) {
 	stallfs.Mount(b, "/run/hung", b.TempDir()).Hang()
 	pods, direct := n.Namespace(b), n.Direct()
 	hasExited := func(c *cri.Container) bool { return c.GetState() == cri.ContainerState_CONTAINER_EXITED }
-	report(b, interleave([]route{{name: "direct"}, {name: "crishim"}}, 5, func(r route) time.Duration {
+	report(b, interleave([]route{{name: "direct"}, {name: "crishim"}}, 11, func(r route) time.Duration {
 		// A new shim does not know yet that the volume hangs.
 		n.Shim.Start()
 		n.Kubelet.Start(node.KubeletConfig{Direct: r.name == "direct"})

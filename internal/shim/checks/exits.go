@@ -55,9 +55,10 @@ func (e *Exits) Of(ctx context.Context, s decide.Subject, container *cri.Contain
 	if container.GetReason() == ReasonStartError {
 		failure.Stage, failure.Text = crierrors.StageStart, container.GetMessage()
 	}
-	done, err := e.Store.Once(id, func() (record exits.ExitDiagnosis, final bool) {
+	done, err := e.Store.Once(id, func(release func()) (record exits.ExitDiagnosis, final bool) {
 		defer RecoverAndLog(e.Journal)
-		diagnosis, err := e.diagnose(context.Background(), exitLimit, failure)
+		// One that hangs on a mount would use up the patience of every relist until its worker is killed.
+		diagnosis, err := e.diagnose(worker.OnStall(context.Background(), release), exitLimit, failure)
 		e.Journal.Record(decide.Explained(s, diagnosis)...)
 		record = exits.ExitDiagnosis{Pod: s.Pod, Container: s.Container, DecidedAt: time.Now().UnixNano(), Diagnosis: diagnosis}
 		return record, status.Code(err) != codes.Unavailable && !errors.Is(err, worker.ErrUnavailable)

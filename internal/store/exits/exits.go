@@ -72,9 +72,10 @@ func (s *Store) Get(id string) (ExitDiagnosis, bool) {
 }
 
 // Once runs diagnose in the background, unless the container has a record or is
-// being diagnosed. The channel is closed when there is no more to wait for. A
-// result that is not final is dropped, so that the next asker tries again.
-func (s *Store) Once(id string, diagnose func() (record ExitDiagnosis, final bool)) (<-chan struct{}, error) {
+// being diagnosed. The channel is closed when there is no more to wait for, which
+// diagnose can say early with release. A result that is not final is dropped, so
+// that the next asker tries again.
+func (s *Store) Once(id string, diagnose func(release func()) (record ExitDiagnosis, final bool)) (<-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if done, busy := s.claimed[id]; busy {
@@ -89,8 +90,9 @@ func (s *Store) Once(id string, diagnose func() (record ExitDiagnosis, final boo
 		return nil, ErrFull
 	}
 	s.claimed[id] = done
+	release := sync.OnceFunc(func() { close(done) })
 	go func() {
-		record, final := diagnose()
+		record, final := diagnose(release)
 		record.ContainerID = id
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -99,7 +101,7 @@ func (s *Store) Once(id string, diagnose func() (record ExitDiagnosis, final boo
 			s.files.SaveLater(record)
 		}
 		delete(s.claimed, id)
-		close(done)
+		release()
 	}()
 	return done, nil
 }
