@@ -66,9 +66,12 @@ test-vm: ## Test on a virtual machine with systemd, cgroup v2, and AppArmor or S
 
 lint: lint-linux lint-windows lint-scripts ## Run every linter
 
+# golangci-lint caches findings by a file's content but keeps its full path. In a shared cache,
+# another checkout's files would decide which //nolint comments count, so each path has its own.
 lint-linux lint-windows:
 	GOOS=$(@:lint-%=%) go vet -tags bench,detector,kind,programs,vm,wine ./...
-	$(call with,golangci-lint) GOOS=$(@:lint-%=%) golangci-lint run --allow-parallel-runners
+	$(call with,golangci-lint) GOOS=$(@:lint-%=%) GOLANGCI_LINT_CACHE="$$PWD/bin/lint-cache/$$(pwd | cksum | cut -d' ' -f1)" \
+		golangci-lint run --allow-parallel-runners
 
 lint-scripts:
 	$(call with,shellcheck) shellcheck $(SCRIPTS)
