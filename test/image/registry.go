@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -23,6 +24,7 @@ type Registry struct {
 	byName    map[string]digest.Digest
 	anyImage  digest.Digest
 	anyServer digest.Digest
+	hold      atomic.Pointer[Hold]
 }
 
 // NewRegistry returns a registry that holds the standard images.
@@ -80,6 +82,9 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", mediaType)
 	}
 	w.Header().Set("Docker-Content-Digest", sum.String())
+	if hold := r.hold.Load(); hold != nil && path.Base(path.Dir(request.URL.Path)) == "blobs" {
+		w = heldWriter{w, hold}
+	}
 	http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(data))
 }
 

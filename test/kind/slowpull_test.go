@@ -5,11 +5,7 @@ package kind
 import (
 	"errors"
 	"net"
-	"net/http"
 	"net/http/httptest"
-	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/crishim/crishim/test/image"
 	"github.com/crishim/crishim/test/kube"
@@ -27,26 +23,12 @@ func (f *fleet) startSlowPull() (finish func()) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	var held atomic.Bool
-	gate := make(chan struct{})
-	open := sync.OnceFunc(func() { close(gate) })
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if !strings.Contains(request.URL.Path, "/blobs/") {
-			registry.ServeHTTP(w, request)
-			return
-		}
-		// containerd soon gives up on headers, and waits minutes for a body.
-		reply := httptest.NewRecorder()
-		registry.ServeHTTP(reply, request)
-		_ = http.NewResponseController(w).Flush()
-		held.Store(true)
-		<-gate
-		_, _ = reply.Body.WriteTo(w)
-	}))
+	hold := registry.HoldBlobs()
+	server := httptest.NewUnstartedServer(registry)
 	_ = server.Listener.Close()
 	server.Listener = listener
 	server.Start()
-	f.Cleanup(func() { open(); server.Close() })
+	f.Cleanup(func() { hold.Release(); server.Close() })
 	address := listener.Addr().String()
 	shell(f.T, "mkdir -p /etc/containerd/certs.d/"+address+`; echo 'server = "`+server.URL+`"' >/etc/containerd/certs.d/`+address+"/hosts.toml")
 	ended := make(chan error, 1)
@@ -63,14 +45,14 @@ func (f *fleet) startSlowPull() (finish func()) {
 		}
 	}
 	kube.Eventually(f.T, "the pull to start", func() error {
-		if stillPulls(); !held.Load() {
+		if stillPulls(); !hold.Reached() {
 			return errors.New("no blob has been asked for")
 		}
 		return nil
 	})
 	return func() {
 		stillPulls()
-		open()
+		hold.Release()
 		if err := <-ended; err != nil {
 			f.Errorf("the pull failed: %v\n%s", err, output)
 		}

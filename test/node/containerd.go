@@ -174,6 +174,16 @@ func (n *Node) OfferImage(described image.Image) string {
 	return described.Ref()
 }
 
+// HoldPulls keeps the pulls from the node's registry in flight, at most until the test ends.
+func (n *Node) HoldPulls() *image.Hold {
+	n.t.Helper()
+	images, err := registry()
+	n.must(err)
+	hold := images.HoldBlobs()
+	n.t.Cleanup(hold.Release)
+	return hold
+}
+
 // ImportImage offers an image, has containerd pull it, and returns its name.
 func (n *Node) ImportImage(described image.Image) string {
 	n.t.Helper()

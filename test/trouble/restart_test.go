@@ -10,9 +10,11 @@ import (
 	"syscall"
 	"testing"
 
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/crishim/crishim/test/gate"
+	"github.com/crishim/crishim/test/image"
 	"github.com/crishim/crishim/test/kube"
 	"github.com/crishim/crishim/test/node"
 )
@@ -50,6 +52,42 @@ func TestAfterSIGTERMNewPodsStartUntilTheLastLongCallEnds(t *testing.T) {
 	finish()
 	n.Shim.Start()
 	await(t, "the pod to go", func() bool { return len(pods.Pods("")) == 1 })
+}
+
+func TestAfterSIGTERMAPullInFlightEndsWellAndOnce(t *testing.T) {
+	n := node.Kubernetes(t)
+	pods := n.Namespace(t)
+	pulling := kube.NewPod("pulling", "sh", "-c", sleeps)
+	// The label gives the image a blob that containerd does not have yet.
+	pulling.Spec.Containers[0].Image = n.OfferImage(image.Image{Name: "slow", Config: oci.ImageConfig{Labels: map[string]string{"pull": "slow"}}})
+	hold := n.HoldPulls()
+	pods.Create(pulling)
+	await(t, "the pull to start", hold.Reached)
+
+	n.Shim.Signal(syscall.SIGTERM)
+	wantStarts(t, pods, kube.NewPod("meanwhile"))
+	if !n.Shim.Running() {
+		t.Fatal("the shim ended before the pull")
+	}
+	hold.Release()
+	await(t, "the old shim to end", func() bool { return !n.Shim.Running() })
+	n.Shim.Start()
+
+	pods.WaitPod("pulling", kube.Running)
+	// Events are written in order, so none about the pull can follow this one.
+	await(t, "the event of the start", func() bool { return countEvents(pods, "pulling", "Started") > 0 })
+	if countEvents(pods, "pulling", "Pulling") != 1 || hasWarning(pods, "pulling", "Failed to pull")() {
+		t.Errorf("the pull did not end well at its first try:\n%s", kube.DescribeEvents(pods.Events("pulling")))
+	}
+}
+
+func countEvents(pods *kube.Namespace, name, reason string) (count int32) {
+	for _, event := range pods.Events(name) {
+		if event.Reason == reason {
+			count += event.Count
+		}
+	}
+	return count
 }
 
 func TestHandOverCancelsNothingAndSurvivesABadBinary(t *testing.T) {
